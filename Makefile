@@ -1,0 +1,170 @@
+# Levee's only build system. Everything that it makes goes to $(BUILD).
+
+BUILD ?= build
+VERSION := 0.1.0
+
+LLVM := 19
+CC := clang-$(LLVM)
+CXX := clang++-$(LLVM)
+BPFTOOL := $(or $(shell command -v bpftool),/usr/sbin/bpftool)
+PYTHON := /usr/bin/python3
+
+MAKEFLAGS += --jobs=$(shell nproc) --no-builtin-rules --no-print-directory
+export PYTHONDONTWRITEBYTECODE := 1
+export LEVEE_BUILD := $(abspath $(BUILD))
+.DELETE_ON_ERROR:
+.SECONDARY:
+.SECONDEXPANSION:
+
+# `make V=1` prints whole commands.
+quiet = $(if $(V),,@echo '  $1 $2';) mkdir -p $(@D);
+
+# ---- Modules ----
+
+# Each folder of userspace/, and the others that it may use. `make lint` holds it to that.
+uses.base :=
+uses.os := base
+uses.memory := base os
+uses.stream := base os memory
+uses.telemetry := base
+uses.tcp := base os memory stream telemetry
+uses.http := base os memory
+uses.filter := base os
+uses.xsk := base os memory
+uses.proxy := base os memory stream telemetry http
+uses.config := $(uses.proxy) proxy
+uses.engine := $(uses.config) config tcp filter xsk
+uses.control := $(uses.engine) engine
+uses.cli := $(uses.control) control
+MODULES := $(uses.cli) cli
+
+sources = $(wildcard $(addsuffix /*.cpp,$1))
+objects = $(patsubst %.cpp,$(BUILD)/$1/%.o,$(call sources,$2))
+module_objects = $(call objects,$1,$(addprefix userspace/,$2))
+
+# ---- Flags ----
+
+WARNINGS := -Wall -Wextra -Wshadow -Wconversion -Wno-sign-conversion -Wimplicit-fallthrough -Werror
+CXX_BASE := -std=c++20 $(WARNINGS) -Wno-missing-designated-field-initializers \
+	-Iinclude -Iuserspace -isystem $(BUILD)/generated -DLEVEE_VERSION='"$(VERSION)"' \
+	-DHWY_SHARED_DEFINE -DTOML_HEADER_ONLY=0 -DTOML_SHARED_LIB=1
+RELEASE := -O2 -g -fstack-protector-strong -D_FORTIFY_SOURCE=2
+SANITIZE := -O1 -gline-tables-only -fsanitize=address,undefined -fno-sanitize-recover=all \
+	-fno-omit-frame-pointer -D_GLIBCXX_ASSERTIONS
+BPF_BASE := -target bpf -mcpu=v3 -std=gnu11 $(WARNINGS) -Iinclude \
+	-idirafter /usr/include/$(shell uname -m)-linux-gnu
+LINK := -fuse-ld=lld -pthread -Wl,--as-needed,-z,relro,-z,now
+LIBRARIES := -lbpf -lxdp -lhwy -lfmt -ltomlplusplus -lmnl -lcap
+
+# ---- The product ----
+
+.PHONY: all deps clean
+all: $(BUILD)/levee $(BUILD)/levee.bpf.o
+
+deps:
+	@tools/install-deps.sh
+
+clean:
+	rm -rf $(BUILD)
+
+$(BUILD)/levee: $(call module_objects,release,$(MODULES))
+	$(call quiet,LINK,$@) $(CXX) $(RELEASE) $(LINK) $(LDFLAGS) $^ $(LIBRARIES) -o $@
+
+$(BUILD)/release/%.o: %.cpp
+	$(call quiet,CXX,$<) $(CXX) $(CXX_BASE) $(RELEASE) $(CXXFLAGS) -MMD -MP -c $< -o $@
+
+$(BUILD)/levee.bpf.o: bpf/levee.bpf.c
+	$(call quiet,BPF,$<) $(CC) $(BPF_BASE) -O2 -g -MMD -MP -c $< -o $@ && llvm-strip-$(LLVM) -g $@
+
+SKELETON := $(BUILD)/generated/levee.skel.h
+$(SKELETON): $(BUILD)/levee.bpf.o
+	$(call quiet,SKELETON,$@) $(BPFTOOL) gen skeleton $< name levee_bpf > $@
+
+$(call module_objects,release,filter) $(call module_objects,sanitized,filter): $(SKELETON)
+
+# ---- The lab: demo and benchmarks ----
+
+LAB_PROGRAMS := $(patsubst tools/lab/%.cpp,$(BUILD)/lab/%,$(call sources,tools/lab))
+
+$(BUILD)/lab/%: $(BUILD)/release/tools/lab/%.o
+	$(call quiet,LINK,$@) $(CXX) $(RELEASE) $(LINK) $^ $(LIBRARIES) -o $@
+
+.PHONY: lab demo bench
+lab: all $(LAB_PROGRAMS)
+
+demo bench: deps
+	@$(MAKE) lab
+	@$(PYTHON) -m tools.$@ $(ARGS)
+
+# ---- Tests ----
+
+UNIT_SUITES := $(addprefix unit/,$(notdir $(wildcard tests/unit/*)))
+SUITES := $(UNIT_SUITES) sim bpf
+suite_modules = $(if $(filter unit/%,$1),$(uses.$(notdir $1)) $(notdir $1),$(suite.$1))
+suite.sim := $(uses.proxy) proxy tcp
+suite.bpf := $(uses.filter) filter
+
+$(BUILD)/sanitized/%.o: %.cpp
+	$(call quiet,CXX,$< (sanitized)) $(CXX) $(CXX_BASE) -Itests $(SANITIZE) -MMD -MP -c $< -o $@
+
+$(addprefix $(BUILD)/tests/,$(SUITES)): $(BUILD)/tests/%: $(BUILD)/sanitized/tests/support/main.o \
+		$$(call objects,sanitized,tests/$$*) \
+		$$(call module_objects,sanitized,$$(call suite_modules,$$*))
+	$(call quiet,LINK,$@) $(CXX) $(SANITIZE) $(LINK) $^ $(LIBRARIES) -o $@
+
+# One suite alone: `make test-unit/http`, `make test-sim`, `make test-e2e ARGS='-k status'`.
+.PHONY: test test-e2e $(addprefix test-,$(SUITES))
+test: deps
+	@$(MAKE) lab $(addprefix test-,$(SUITES))
+	@$(MAKE) test-e2e
+
+$(addprefix test-,$(SUITES)): test-%: $(BUILD)/tests/%
+	@output=$$($< $(ARGS) 2>&1); status=$$?; printf '%s: %s\n' '$*' "$$output"; exit $$status
+
+test-e2e: lab
+	$(PYTHON) -m pytest $(ARGS)
+
+# ---- Lint ----
+
+tree = $(sort $(shell find bpf include userspace tools tests -type f -name '$1'))
+C_FILES = $(foreach suffix,c h cpp hpp,$(call tree,*.$(suffix)))
+LINTERS := $(BUILD)/linters/bin
+
+.PHONY: lint format lint-format lint-layers lint-tidy lint-python lint-shell
+lint: deps
+	@$(MAKE) lint-format lint-layers lint-python lint-shell lint-tidy
+
+format: $(LINTERS)/ruff
+	clang-format-$(LLVM) -i $(C_FILES)
+	$(LINTERS)/ruff format
+
+lint-format:
+	@clang-format-$(LLVM) --dry-run --Werror $(C_FILES)
+
+lint-layers:
+	@! { $(foreach module,$(MODULES),grep -rE '^#include "[a-z0-9]+/' userspace/$(module) \
+		| grep -vF $(foreach used,$(module) $(uses.$(module)),-e '"$(used)/');) } \
+		| sed 's/$$/ breaks the order of modules/' | grep .
+
+lint-tidy: $(patsubst %,$(BUILD)/tidy/%.ok,$(call tree,*.cpp) $(call tree,*.c))
+
+tidy_flags = $(if $(filter %.c,$<),$(BPF_BASE),$(CXX_BASE) -Itests)
+$(BUILD)/tidy/%.ok: % .clang-tidy | $(SKELETON)
+	$(call quiet,TIDY,$<) $(CC) $(tidy_flags) -MM -MP -MT $@ -MF $@.d $<
+	@output=$$(clang-tidy-$(LLVM) --quiet $< -- $(tidy_flags) 2>&1) || { echo "$$output"; exit 1; }
+	@touch $@
+
+$(LINTERS)/ruff: tools/linters.txt
+	$(PYTHON) -m venv $(BUILD)/linters
+	$(LINTERS)/pip install --quiet --requirement $<
+	@touch $@
+
+lint-python: $(LINTERS)/ruff
+	$(LINTERS)/ruff check --no-cache
+	$(LINTERS)/ruff format --no-cache --check
+	$(LINTERS)/mypy --cache-dir $(BUILD)/mypy tools
+
+lint-shell:
+	shellcheck .ci/run $(call tree,*.sh)
+
+-include $(shell find $(BUILD) -name '*.d' -not -path '*/linters/*' 2>/dev/null)

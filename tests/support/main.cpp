@@ -1,0 +1,7 @@
+// The entry point of every C++ test suite.
+#define CATCH_CONFIG_RUNNER
+#include "support/catch.hpp"
+
+int main(int argc, char** argv) {
+    return Catch::Session().run(argc, argv) == 0 ? 0 : 1;
+}

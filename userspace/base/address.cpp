@@ -1,0 +1,91 @@
+// Reading and writing addresses as text.
+#include "base/address.hpp"
+
+#include <arpa/inet.h>
+
+#include <algorithm>
+#include <cassert>
+#include <charconv>
+
+namespace levee {
+namespace {
+
+constexpr std::size_t v4_offset = 12;
+constexpr Address::Bytes unspecified_v4{0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0xff, 0xff};
+constexpr Address::Bytes loopback_v6{0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 1};
+
+}  // namespace
+
+Address Address::from_bytes(std::span<const std::uint8_t> bytes) {
+    assert(bytes.size() == 4 || bytes.size() == 16);
+    Bytes result = unspecified_v4;
+    std::ranges::copy(bytes, result.end() - bytes.size());
+    return Address(result);
+}
+
+std::optional<Address> Address::parse(std::string_view text) {
+    if (text.find('\0') != std::string_view::npos) return std::nullopt;
+    const std::string terminated(text);
+    Bytes bytes = unspecified_v4;
+    if (inet_pton(AF_INET, terminated.c_str(), &bytes[v4_offset]) == 1 ||
+        inet_pton(AF_INET6, terminated.c_str(), bytes.data()) == 1) {
+        return Address(bytes);
+    }
+    return std::nullopt;
+}
+
+bool Address::is_v4() const {
+    return std::equal(bytes_.begin(), bytes_.begin() + v4_offset, unspecified_v4.begin());
+}
+
+bool Address::is_unspecified() const {
+    return bytes_ == Bytes{} || bytes_ == unspecified_v4;
+}
+
+bool Address::is_loopback() const {
+    return is_v4() ? bytes_[v4_offset] == 127 : bytes_ == loopback_v6;
+}
+
+std::string_view Address::format(TextBuffer& buffer) const {
+    if (!is_v4()) return inet_ntop(AF_INET6, bytes_.data(), buffer.data(), sizeof buffer);
+
+    // inet_ntop goes through sprintf, which is too slow to run for every connection.
+    char* end = buffer.data();
+    for (const std::uint8_t byte : std::span(bytes_).subspan(v4_offset)) {
+        end = std::to_chars(end, end + 3, byte).ptr;
+        *end++ = '.';
+    }
+    return {buffer.data(), end - 1};
+}
+
+std::string Address::to_string() const {
+    TextBuffer buffer;
+    return std::string(format(buffer));
+}
+
+std::optional<Endpoint> Endpoint::parse(std::string_view text) {
+    const std::size_t colon = text.rfind(':');
+    if (colon == std::string_view::npos) return std::nullopt;
+
+    std::uint16_t port = 0;
+    const auto [end, error] = std::from_chars(text.begin() + colon + 1, text.end(), port);
+    if (error != std::errc{} || end != text.end() || port == 0) return std::nullopt;
+
+    std::string_view host = text.substr(0, colon);
+    if (host.empty()) return Endpoint{Address(), port};
+    const bool bracketed = host.starts_with('[') && host.ends_with(']');
+    if (bracketed) host = host.substr(1, host.size() - 2);
+    if (bracketed != (host.find(':') != std::string_view::npos)) return std::nullopt;
+
+    const std::optional<Address> address = Address::parse(host);
+    if (!address) return std::nullopt;
+    return Endpoint{*address, port};
+}
+
+std::string Endpoint::to_string() const {
+    const std::string suffix = ':' + std::to_string(port);
+    if (address == Address()) return suffix;
+    return (address.is_v4() ? address.to_string() : '[' + address.to_string() + ']') + suffix;
+}
+
+}  // namespace levee

@@ -1,0 +1,47 @@
+// Everything that the settings file can say, with the defaults.
+#pragma once
+
+#include <cstddef>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "base/address.hpp"
+#include "base/time.hpp"
+#include "base/units.hpp"
+#include "proxy/settings.hpp"
+
+namespace levee::config {
+
+enum class Transport { xdp, kernel };
+enum class XdpMode { automatic, native, generic };
+
+struct EdgeSettings {
+    std::vector<std::string> interfaces;
+    std::vector<unsigned> cpus;
+    XdpMode xdp_mode = XdpMode::automatic;
+    bool zero_copy = true;        // asked for first; false goes straight to copy mode
+    std::string user = "nobody";  // whom the engine runs as, when started by root
+    Duration stall_timeout = 5s;  // before the supervisor replaces an engine that hangs
+};
+
+// For each worker.
+struct MemorySettings {
+    std::size_t buffer_bytes = 128 * mebibyte;
+    std::size_t connections = 32768;
+    bool huge_pages = true;
+};
+
+struct ListenerSettings {
+    Endpoint address;
+    std::optional<Transport> transport;  // left out: xdp where the interface can
+};
+
+struct Settings {
+    EdgeSettings edge;
+    MemorySettings memory;
+    std::vector<ListenerSettings> listeners;
+    proxy::Settings proxy;
+};
+
+}  // namespace levee::config

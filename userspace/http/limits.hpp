@@ -1,0 +1,25 @@
+// What the parser accepts.
+#pragma once
+
+#include <cstddef>
+
+#include "base/units.hpp"
+
+namespace levee::http {
+
+enum class Alphabets {
+    browser,  // targets and cookies may hold what real browsers send unescaped
+    strict,   // only what RFC 3986 and RFC 6265 allow
+};
+
+struct Limits {
+    // Offsets into a head are 16 bits wide.
+    static constexpr std::size_t largest_head_bytes = 63 * kibibyte;
+
+    std::size_t head_bytes = 32 * kibibyte;
+    std::size_t target_bytes = 8 * kibibyte;
+    std::size_t fields = 128;
+    Alphabets alphabets = Alphabets::browser;
+};
+
+}  // namespace levee::http

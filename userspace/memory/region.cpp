@@ -1,0 +1,43 @@
+// The paths of a region that involve the page cache or a copy.
+#include "memory/region.hpp"
+
+#include <algorithm>
+#include <cstring>
+
+namespace levee::memory {
+
+void* Region::allocate_in_new_block(std::size_t length_bytes) {
+    if (length_bytes > PageCache::max_block_bytes - sizeof(Block)) return nullptr;
+    const unsigned order = PageCache::order_for(sizeof(Block) + length_bytes);
+    std::byte* const block = pages_.allocate(order);
+    if (block == nullptr) return nullptr;
+
+    newest_ = new (block) Block{newest_, order};
+    std::byte* const start = block + sizeof(Block);
+    next_ = start + align_up(length_bytes, alignment);
+    end_ = block + (page_bytes << order);
+    return start;
+}
+
+void* Region::resize(void* start, std::size_t old_bytes, std::size_t new_bytes) {
+    auto* const bytes = static_cast<std::byte*>(start);
+    if (is_last(start, old_bytes) && new_bytes <= static_cast<std::size_t>(end_ - bytes)) {
+        next_ = bytes + align_up(new_bytes, alignment);
+        return start;
+    }
+    void* const moved = allocate(new_bytes);
+    if (moved != nullptr && start != nullptr) {
+        std::memcpy(moved, start, std::min(old_bytes, new_bytes));
+    }
+    return moved;
+}
+
+void Region::reset() {
+    while (newest_ != nullptr) {
+        Block* const block = std::exchange(newest_, newest_->previous);
+        pages_.release(reinterpret_cast<std::byte*>(block), block->order);
+    }
+    next_ = end_ = nullptr;
+}
+
+}  // namespace levee::memory

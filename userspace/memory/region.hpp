@@ -1,0 +1,70 @@
+// Memory for one request: allocated by moving a pointer, and given back all at once.
+#pragma once
+
+#include <cstddef>
+#include <new>
+#include <utility>
+
+#include "base/pinned.hpp"
+#include "base/units.hpp"
+#include "memory/page_cache.hpp"
+
+namespace levee::memory {
+
+// It runs no destructors. An empty region holds no pages. Allocation gives null when the page
+// cache has no more, or for more than fits in its largest block.
+class Region : Pinned {
+public:
+    static constexpr std::size_t alignment = 8;
+
+    explicit Region(PageCache& pages) : pages_(pages) {}
+    ~Region() { reset(); }
+
+    [[nodiscard]] void* allocate(std::size_t length_bytes) {
+        // The room is a multiple of the alignment, so a length that fits also fits rounded up.
+        if (length_bytes >= room()) [[unlikely]] {
+            return allocate_in_new_block(length_bytes);
+        }
+        return std::exchange(next_, next_ + align_up(length_bytes, alignment));
+    }
+
+    template <typename Item, typename... Arguments>
+    [[nodiscard]] Item* create(Arguments&&... arguments) {
+        static_assert(alignof(Item) <= alignment);
+        void* const place = allocate(sizeof(Item));
+        return place == nullptr ? nullptr : new (place) Item(std::forward<Arguments>(arguments)...);
+    }
+
+    // The last allocation changes size in place if there is room; any other is copied.
+    // After a failure the old allocation still stands. `start` may be null if `old_bytes` is 0.
+    [[nodiscard]] void* resize(void* start, std::size_t old_bytes, std::size_t new_bytes);
+
+    // Takes back the last allocation. Any other waits for `reset`.
+    void release(void* start, std::size_t length_bytes) {
+        if (is_last(start, length_bytes)) next_ = static_cast<std::byte*>(start);
+    }
+
+    void reset();
+
+private:
+    struct Block {
+        Block* previous;
+        unsigned order;
+    };
+
+    [[nodiscard]] std::size_t room() const { return static_cast<std::size_t>(end_ - next_); }
+
+    [[nodiscard]] bool is_last(void* start, std::size_t length_bytes) const {
+        return start != nullptr &&
+               static_cast<std::byte*>(start) + align_up(length_bytes, alignment) == next_;
+    }
+
+    void* allocate_in_new_block(std::size_t length_bytes);
+
+    PageCache& pages_;
+    Block* newest_ = nullptr;
+    std::byte* next_ = nullptr;
+    std::byte* end_ = nullptr;
+};
+
+}  // namespace levee::memory

@@ -1,0 +1,72 @@
+// The state that every transport's streams share.
+#include "stream/stream.hpp"
+
+#include <cassert>
+
+#include "stream/scheduler.hpp"
+
+namespace levee::stream {
+namespace {
+
+constexpr std::size_t scarce_allowance_bytes = 16 * kibibyte;
+
+}  // namespace
+
+void Stream::commit() {
+    if (!ListHook<TransportQueue>::is_linked()) scheduler_.committed_.push_back(*this);
+}
+
+void Stream::wake() {
+    if (handler_ != nullptr && !ListHook<HandlerQueue>::is_linked()) {
+        scheduler_.woken_.push_back(*this);
+    }
+}
+
+std::size_t Stream::queue_allowance() const {
+    return output_.pages().is_half_used() ? scarce_allowance_bytes : queue_limit_bytes;
+}
+
+std::size_t Stream::output_room() {
+    const std::size_t allowance = queue_allowance();
+    if (output_.size() < allowance) return allowance - output_.size();
+    wants_room_ = true;
+    return 0;
+}
+
+void Stream::release(Ending ending) {
+    assert(ending_ == Ending::none);
+    ending_ = ending;
+    handler_ = nullptr;
+    ListHook<HandlerQueue>::unlink();
+    input_.clear();
+    commit();
+}
+
+void Stream::report_connected() {
+    is_connecting_ = false;
+    wake();
+}
+
+void Stream::report_delivered(std::size_t length_bytes) {
+    output_.consume(length_bytes);
+    delivered_bytes_ += length_bytes;
+    // Waiting for a quarter of the queue to drain keeps the refills large.
+    if (wants_room_ && output_.size() <= queue_allowance() / 4 * 3) {
+        wants_room_ = false;
+        wake();
+    }
+}
+
+void Stream::report_input_ended() {
+    has_input_ended_ = true;
+    wake();
+}
+
+void Stream::report_failure(Failure failure) {
+    if (failure_ == Failure::none) failure_ = failure;
+    is_connecting_ = false;
+    output_.clear();
+    wake();
+}
+
+}  // namespace levee::stream

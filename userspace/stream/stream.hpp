@@ -1,0 +1,123 @@
+// What a transport offers to the code above it: two queues of bytes and their ends.
+#pragma once
+
+#include <cstdint>
+
+#include "base/address.hpp"
+#include "base/list.hpp"
+#include "base/units.hpp"
+#include "memory/chain.hpp"
+
+namespace levee::stream {
+
+class Scheduler;
+struct HandlerQueue;
+struct TransportQueue;
+
+class Handler {
+public:
+    // Something about the stream may have changed: look at it, and do what can be done.
+    virtual void on_ready() = 0;
+
+protected:
+    ~Handler() = default;
+};
+
+enum class Failure : std::uint8_t { none, refused, reset, timed_out, out_of_memory };
+
+// No call on a stream reaches its transport or its handler directly. Both are run later by the
+// scheduler, once for all that has happened in a batch, so neither is ever re-entered.
+// The transport owns the stream, and keeps it until its user has called `close` or `abort`.
+class Stream : public ListHook<HandlerQueue>, public ListHook<TransportQueue> {
+public:
+    // The most that a transport lets wait in `input`, and the most that should wait in `output`.
+    static constexpr std::size_t queue_limit_bytes = 256 * kibibyte;
+
+    void set_handler(Handler& handler) { handler_ = &handler; }
+
+    // The user consumes from the one and appends to the other, then calls `commit`.
+    memory::Chain& input() { return input_; }
+    memory::Chain& output() { return output_; }
+    void commit();
+
+    // How much more the user should append. After it was 0, the handler runs when there is room.
+    [[nodiscard]] std::size_t output_room();
+
+    // Rises as the peer takes output: tells a slow peer from a stuck one.
+    [[nodiscard]] std::uint64_t delivered_bytes() const { return delivered_bytes_; }
+
+    [[nodiscard]] bool is_connecting() const { return is_connecting_; }
+
+    // The peer has closed its half in good order: nothing follows what is in `input`.
+    [[nodiscard]] bool has_input_ended() const { return has_input_ended_; }
+
+    // After a failure, `input` keeps what came before it and `output` goes nowhere.
+    [[nodiscard]] Failure failure() const { return failure_; }
+
+    // Has the handler run soon.
+    void wake();
+
+    // Both give the stream up. `close` still delivers the output; `abort` resets the connection.
+    void close() { release(Ending::closed); }
+    void abort() { release(Ending::aborted); }
+
+protected:
+    enum class Ending : std::uint8_t { none, closed, aborted };
+
+    Stream(Scheduler& scheduler, memory::PageCache& pages, bool is_connecting = false)
+        : scheduler_(scheduler), input_(pages), output_(pages), is_connecting_(is_connecting) {}
+    ~Stream() = default;
+
+    // The transport's turn: send output, make use of freed input room, act on `ending`.
+    // It may destroy the stream.
+    virtual void sync() = 0;
+
+    // For the transport. Each wakes the handler if it needs to know.
+    void report_connected();
+    void report_delivered(std::size_t length_bytes);  // also takes them off `output`
+    void report_input_ended();
+    void report_failure(Failure failure);
+
+    [[nodiscard]] Ending ending() const { return ending_; }
+
+    // `queue_limit_bytes`, or less while the worker is short of memory.
+    [[nodiscard]] std::size_t queue_allowance() const;
+
+private:
+    friend class Scheduler;
+
+    void release(Ending ending);
+
+    Scheduler& scheduler_;
+    Handler* handler_ = nullptr;
+    memory::Chain input_;
+    memory::Chain output_;
+    std::uint64_t delivered_bytes_ = 0;
+    Failure failure_ = Failure::none;
+    Ending ending_ = Ending::none;
+    bool is_connecting_;
+    bool has_input_ended_ = false;
+    bool wants_room_ = false;
+};
+
+// Where a transport hands its new connections.
+class Acceptor {
+public:
+    // Takes the stream over, even if only to abort it.
+    virtual void accept(Stream& stream, const Address& peer) = 0;
+
+protected:
+    ~Acceptor() = default;
+};
+
+// Opens connections to backends.
+class Dialer {
+public:
+    // A stream that is still connecting or has already failed; null if none can be had.
+    virtual Stream* dial(const Endpoint& server) = 0;
+
+protected:
+    ~Dialer() = default;
+};
+
+}  // namespace levee::stream

@@ -1,0 +1,138 @@
+// What one worker counts. It lives in shared memory, where any process may read it.
+#pragma once
+
+#include <array>
+#include <atomic>
+#include <cstdint>
+#include <string_view>
+
+namespace levee::telemetry {
+
+struct Family {
+    std::string_view name;
+    std::string_view label;  // empty if it has none
+    std::string_view help;
+};
+
+namespace family {
+inline constexpr Family connections{"levee_connections_total", "transport",
+                                    "Client connections accepted."};
+inline constexpr Family shed{"levee_shed_total", "pool", "Work refused because a pool was full."};
+inline constexpr Family backend_connections{"levee_backend_connections_total", "",
+                                            "Connections opened to backends."};
+inline constexpr Family backend_errors{"levee_backend_errors_total", "reason",
+                                       "Attempts to use a backend that failed."};
+inline constexpr Family backend_retries{"levee_backend_retries_total", "",
+                                        "Requests tried again on another connection."};
+inline constexpr Family retransmits{"levee_tcp_retransmits_total", "cause",
+                                    "Losses that Levee's TCP has answered by sending again."};
+inline constexpr Family tcp_drops{"levee_tcp_drops_total", "reason",
+                                  "Segments that Levee's TCP has discarded."};
+inline constexpr Family handoffs{"levee_handoff_frames_total", "result",
+                                 "Frames that arrived on another worker's queue."};
+inline constexpr Family xsk_drops{"levee_xsk_drops_total", "reason",
+                                  "Frames lost between XDP and a worker, by the kernel's count."};
+inline constexpr Family flow_errors{"levee_flow_map_errors_total", "",
+                                    "Changes to the flow map that the kernel refused."};
+}  // namespace family
+
+// Each line gives the enumerator, the metric and its label's value. The order is the layout of a
+// BPF map that outlives the program, so new counters go at the end.
+#define LEVEE_COUNTERS(X)                                      \
+    X(connections_xdp, connections, "xdp")                     \
+    X(connections_kernel, connections, "kernel")               \
+    X(shed_pages, shed, "pages")                               \
+    X(shed_sessions, shed, "sessions")                         \
+    X(shed_sockets, shed, "sockets")                           \
+    X(shed_backends, shed, "backends")                         \
+    X(shed_tcp_connections, shed, "tcp_connections")           \
+    X(shed_tcp_fragments, shed, "tcp_fragments")               \
+    X(shed_time_wait, shed, "time_wait")                       \
+    X(shed_frames, shed, "frames")                             \
+    X(backend_connections, backend_connections, "")            \
+    X(backend_unreachable, backend_errors, "unreachable")      \
+    X(backend_timeout, backend_errors, "timeout")              \
+    X(backend_closed, backend_errors, "closed")                \
+    X(backend_bad_response, backend_errors, "bad_response")    \
+    X(backend_retries, backend_retries, "")                    \
+    X(retransmit_timeout, retransmits, "timeout")              \
+    X(retransmit_fast, retransmits, "fast")                    \
+    X(tcp_malformed, tcp_drops, "malformed")                   \
+    X(tcp_bad_checksum, tcp_drops, "bad_checksum")             \
+    X(tcp_bad_cookie, tcp_drops, "bad_cookie")                 \
+    X(tcp_unacceptable, tcp_drops, "unacceptable")             \
+    X(handoff_passed, handoffs, "passed")                      \
+    X(handoff_dropped, handoffs, "dropped")                    \
+    X(xsk_rx_ring_full, xsk_drops, "rx_ring_full")             \
+    X(xsk_rx_dropped, xsk_drops, "rx_dropped")                 \
+    X(xsk_invalid_descriptor, xsk_drops, "invalid_descriptor") \
+    X(flow_map_errors, flow_errors, "")
+
+#define LEVEE_POOLS(X) \
+    X(pages)           \
+    X(sessions)        \
+    X(sockets)         \
+    X(backends)        \
+    X(tcp_connections) \
+    X(tcp_fragments)   \
+    X(time_wait)       \
+    X(frames)
+
+#define LEVEE_ENUMERATOR(name, ...) name,
+enum class Counter { LEVEE_COUNTERS(LEVEE_ENUMERATOR) };
+enum class PoolId { LEVEE_POOLS(LEVEE_ENUMERATOR) };
+#undef LEVEE_ENUMERATOR
+
+struct CounterDescription {
+    Counter counter;
+    const Family* family;
+    std::string_view label_value;
+};
+
+#define LEVEE_DESCRIPTION(name, metric, value) \
+    CounterDescription{Counter::name, &family::metric, value},
+inline constexpr std::array counter_descriptions{LEVEE_COUNTERS(LEVEE_DESCRIPTION)};
+#undef LEVEE_DESCRIPTION
+
+// In the order of PoolId.
+#define LEVEE_NAME(name) std::string_view(#name),
+inline constexpr std::array pool_names{LEVEE_POOLS(LEVEE_NAME)};
+#undef LEVEE_NAME
+
+// It has one writer, so adding needs no locked instruction.
+class Cell {
+public:
+    [[nodiscard]] std::uint64_t get() const { return value_.load(std::memory_order_relaxed); }
+    void set(std::uint64_t value) { value_.store(value, std::memory_order_relaxed); }
+    void add(std::uint64_t amount = 1) { set(get() + amount); }
+
+private:
+    std::atomic<std::uint64_t> value_ = 0;
+};
+
+struct PoolGauge {
+    Cell used;
+    Cell limit;
+};
+
+// All zeros is a valid start. The arrays have spare room so that the layout holds as lists grow.
+struct WorkerCounters {
+    static constexpr unsigned first_status = 100;
+    static constexpr unsigned last_status = 599;
+
+    Cell heartbeat;  // rises for as long as the worker's loop turns
+    std::array<Cell, last_status - first_status + 1> responses;
+    std::array<PoolGauge, 32> pools;
+    std::array<Cell, 459> counters;
+
+    Cell& operator[](Counter counter) { return counters[static_cast<std::size_t>(counter)]; }
+    const Cell& operator[](Counter counter) const {
+        return counters[static_cast<std::size_t>(counter)];
+    }
+    PoolGauge& operator[](PoolId pool) { return pools[static_cast<std::size_t>(pool)]; }
+    Cell& responses_with(unsigned status) { return responses[status - first_status]; }
+};
+
+static_assert(sizeof(WorkerCounters) == 8192);
+
+}  // namespace levee::telemetry
