@@ -4,6 +4,7 @@
 #include <cstddef>
 #include <optional>
 #include <string>
+#include <string_view>
 #include <vector>
 
 #include "base/address.hpp"
@@ -15,6 +16,10 @@ namespace levee::config {
 
 enum class Transport { xdp, kernel };
 enum class XdpMode { automatic, native, generic };
+
+constexpr std::string_view name_of(Transport transport) {
+    return transport == Transport::xdp ? "xdp" : "kernel";
+}
 
 struct EdgeSettings {
     std::vector<std::string> interfaces;

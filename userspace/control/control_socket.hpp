@@ -1,0 +1,78 @@
+// The Unix socket on which a supervisor answers the CLI: one request for each connection.
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "base/pinned.hpp"
+#include "base/time.hpp"
+#include "control/run_directory.hpp"
+#include "control/status.hpp"
+#include "os/descriptor.hpp"
+#include "telemetry/counters.hpp"
+
+namespace levee::control {
+
+// What a supervisor can be asked.
+class Reporter {
+public:
+    [[nodiscard]] virtual Status status() const = 0;
+
+    // In the order of the workers' ids.
+    [[nodiscard]] virtual std::vector<const telemetry::WorkerCounters*> counters() const = 0;
+
+protected:
+    ~Reporter() = default;
+};
+
+class ControlServer : Pinned {
+public:
+    // The longest that a client can hold up `serve`.
+    static constexpr Duration patience = 500ms;
+
+    // Listens on a socket that only its owner may use, and clears away those of dead supervisors.
+    // The directory outlives the server.
+    explicit ControlServer(const RunDirectory& directory);
+
+    // Removes the socket, so a forked child must leave by `_exit`.
+    ~ControlServer();
+
+    // Readable while a client waits.
+    [[nodiscard]] int descriptor() const { return socket_.get(); }
+
+    // Answers one client, if one waits. A client that is slow or makes no sense is dropped.
+    void serve(const Reporter& reporter) const;
+
+private:
+    const RunDirectory& directory_;
+    std::string name_;
+    os::Descriptor socket_;
+};
+
+// The CLI's handle on one running supervisor.
+class ControlClient {
+public:
+    // The live supervisors of this network namespace, by pid. Throws if one does not answer in
+    // time. The directory outlives the result.
+    static std::vector<ControlClient> find_all(const RunDirectory& directory,
+                                               Duration patience = 5s);
+
+    // As it was when the supervisor was found.
+    [[nodiscard]] const Status& status() const { return status_; }
+
+    [[nodiscard]] std::vector<telemetry::WorkerCounters> fetch_counters() const;
+
+private:
+    ControlClient(const RunDirectory& directory, std::string name, Duration patience, Status status)
+        : directory_(&directory),
+          name_(std::move(name)),
+          patience_(patience),
+          status_(std::move(status)) {}
+
+    const RunDirectory* directory_;
+    std::string name_;
+    Duration patience_;
+    Status status_;
+};
+
+}  // namespace levee::control

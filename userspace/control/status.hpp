@@ -1,0 +1,54 @@
+// What `levee status` reports. Kinds are held as the words that the operator reads.
+#pragma once
+
+#include <sys/types.h>
+
+#include <cstddef>
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <vector>
+
+namespace levee::control {
+
+struct EngineStatus {
+    pid_t pid = 0;
+    unsigned restarts = 0;
+    std::string instruction_set;
+};
+
+struct InterfaceStatus {
+    std::string name;
+    std::string xdp_mode;  // "native" or "generic"
+    std::uint32_t program_id = 0;
+    unsigned queues = 0;
+};
+
+struct ListenerStatus {
+    std::string address;
+    std::string transport;  // "xdp" or "kernel"
+};
+
+struct WorkerStatus {
+    unsigned id = 0;
+    unsigned cpu = 0;
+    std::optional<std::string> interface;  // this and the queue are unset without an interface
+    std::optional<unsigned> queue;
+    std::optional<std::string> af_xdp;  // "zero-copy" or "copy"; unset without an xdp listener
+    std::string pages;                  // os::name_of(PageKind)
+    std::size_t memory_bytes = 0;
+};
+
+struct Status {
+    std::string version = LEVEE_VERSION;
+    std::optional<pid_t> supervisor_pid;  // unset when there is only a filter
+    std::optional<EngineStatus> engine;   // unset also between restarts
+    std::vector<InterfaceStatus> interfaces;
+    std::vector<ListenerStatus> listeners;
+    std::vector<WorkerStatus> workers;
+};
+
+// For a person to read.
+std::string to_text(const Status& status);
+
+}  // namespace levee::control
