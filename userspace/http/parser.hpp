@@ -1,0 +1,91 @@
+// Parsers for the heads of HTTP/1 requests and responses, which can stop at any byte and resume.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <string_view>
+#include <type_traits>
+
+#include "http/error.hpp"
+#include "http/head.hpp"
+#include "http/limits.hpp"
+#include "memory/region.hpp"
+
+namespace levee::http {
+
+enum class Progress : std::uint8_t { incomplete, complete, failed };
+
+class Scanner;
+
+// Scanning resumes where it stopped, and a line is interpreted once, when it ends. So neither the
+// result nor the work depends on how the input is split.
+// The region and the limits must outlive the parser.
+class HeadParser {
+public:
+    // `bytes` is all of the message so far, from its first byte, wherever that now is. Anything may
+    // follow the head. Given `Limits::head_bytes` or more, the result is never `incomplete`.
+    // Once complete or failed, it stays so.
+    [[nodiscard]] Progress parse(std::string_view bytes);
+
+    [[nodiscard]] Error error() const { return error_; }
+
+    // Starts on another message, such as the one after an interim response, in the same memory.
+    void reset();
+
+protected:
+    enum class Kind : std::uint8_t { request, response };
+
+    HeadParser(Kind kind, memory::Region& region, const Limits& limits)
+        : region_(&region), limits_(&limits), kind_(kind) {}
+
+    [[nodiscard]] const HeadLayout& layout() const { return layout_; }
+
+private:
+    // What the next byte belongs to.
+    enum class State : std::uint8_t {
+        before_message,
+        method,
+        target,
+        rest_of_start_line,
+        before_field,
+        field_name,
+        field_value,
+        last_line,
+        complete,
+        failed,
+    };
+
+    memory::Region* region_;
+    const Limits* limits_;
+    HeadLayout layout_;
+    Kind kind_;
+    State state_ = State::before_message;
+    Error error_ = Error::none;
+};
+
+class RequestParser : public HeadParser {
+public:
+    RequestParser(memory::Region& region, const Limits& limits)
+        : HeadParser(Kind::request, region, limits) {}
+
+    // Once complete. `bytes` starts with the head, or a copy of it.
+    [[nodiscard]] RequestHead head(std::string_view bytes) const {
+        return {layout(), bytes.data()};
+    }
+};
+
+class ResponseParser : public HeadParser {
+public:
+    ResponseParser(memory::Region& region, const Limits& limits)
+        : HeadParser(Kind::response, region, limits) {}
+
+    // Once complete. `bytes` starts with the head, or a copy of it.
+    [[nodiscard]] ResponseHead head(std::string_view bytes) const {
+        return {layout(), bytes.data()};
+    }
+};
+
+static_assert(std::is_trivially_destructible_v<RequestParser>);
+static_assert(std::is_trivially_destructible_v<ResponseParser>);
+
+}  // namespace levee::http
