@@ -1,0 +1,89 @@
+// SYN cookies: XDP makes them, and both XDP and the worker check them.
+//
+//     31                          6   5   4     2 1   0
+//     [            MAC            ][epoch][ shift ][ MSS ]
+//
+// The MAC covers the flow, the client's initial sequence number, the whole epoch and the option
+// bits. With the sequence number inside it, only a connection's very first byte can validate, so
+// a lost first segment cannot go unnoticed. Numbers here are in host order.
+#pragma once
+
+#include "levee/flow.h"
+#include "levee/portable.h"
+#include "levee/siphash.h"
+
+// What the SYN-ACK promises, and the worker's TCP must therefore keep to.
+#define LEVEE_WINDOW_SHIFT 7  // only if the client offered a shift too
+#define LEVEE_SYN_WINDOW 65535
+#define LEVEE_MAX_MTU 1500
+
+#define LEVEE_NO_WINDOW_SHIFT 0xff
+
+// What the client's SYN offered.
+struct levee_syn_options {
+    __u16 mss;
+    __u8 window_shift;  // LEVEE_NO_WINDOW_SHIFT if not offered
+};
+
+// A cookie is good in its own epoch of CLOCK_MONOTONIC and in the next: for 34 to 69 seconds.
+#define LEVEE_COOKIE_EPOCH_SHIFT 35
+#define LEVEE_COOKIE_LIFETIME_NS (2ULL << LEVEE_COOKIE_EPOCH_SHIFT)
+
+#define LEVEE_COOKIE_MSS_BITS 2
+#define LEVEE_COOKIE_OPTION_BITS 5
+#define LEVEE_COOKIE_PLAIN_BITS 6
+#define LEVEE_LOW_BITS(value, count) ((value) & ((1U << (count)) - 1))
+
+// Options round down to these, which is safe: we send smaller segments, into a smaller window,
+// than the client allows. An MSS below 536 is raised, as tiny segments are an attack of their own
+// (CVE-2019-11479).
+static const __u16 levee_cookie_mss[] = {536, 1220, 1440, 1460};
+static const __u8 levee_cookie_shifts[] = {0, 4, 6, 7, 8, 9, 10, LEVEE_NO_WINDOW_SHIFT};
+
+LEVEE_INLINE __u32 levee_cookie_encode(struct levee_syn_options options) {
+    __u32 mss = 0;
+    __u32 shift = 0;
+    for (unsigned index = 1; index < sizeof levee_cookie_mss / sizeof(__u16); ++index) {
+        if (options.mss >= levee_cookie_mss[index]) mss = index;
+    }
+    for (unsigned index = 1; index < sizeof levee_cookie_shifts; ++index) {
+        if (options.window_shift >= levee_cookie_shifts[index]) shift = index;
+    }
+    return shift << LEVEE_COOKIE_MSS_BITS | mss;
+}
+
+LEVEE_INLINE __u32 levee_cookie_seal(const struct levee_hash_key* key,
+                                     const struct levee_flow_key* flow, __u32 client_isn,
+                                     __u32 option_bits, __u32 epoch) {
+    const __u32 stamp = epoch << LEVEE_COOKIE_OPTION_BITS | option_bits;
+    __u64 words[LEVEE_FLOW_KEY_WORDS + 1];
+    __builtin_memcpy(words, flow, sizeof *flow);
+    words[LEVEE_FLOW_KEY_WORDS] = (__u64)client_isn << 32 | stamp;
+    const __u32 mac = (__u32)levee_siphash(key, words, LEVEE_FLOW_KEY_WORDS + 1);
+    return mac << LEVEE_COOKIE_PLAIN_BITS | LEVEE_LOW_BITS(stamp, LEVEE_COOKIE_PLAIN_BITS);
+}
+
+// Our initial sequence number for this SYN.
+LEVEE_INLINE __u32 levee_cookie_make(const struct levee_hash_key* key,
+                                     const struct levee_flow_key* flow, __u32 client_isn,
+                                     struct levee_syn_options options, __u64 now_ns) {
+    const __u32 epoch = (__u32)(now_ns >> LEVEE_COOKIE_EPOCH_SHIFT);
+    return levee_cookie_seal(key, flow, client_isn, levee_cookie_encode(options), epoch);
+}
+
+// `client_isn` and `cookie` are a segment's sequence and acknowledgment numbers, each less one.
+// Only a valid cookie sets `options`.
+LEVEE_INLINE bool levee_cookie_check(const struct levee_hash_key* key,
+                                     const struct levee_flow_key* flow, __u32 client_isn,
+                                     __u32 cookie, __u64 now_ns,
+                                     struct levee_syn_options* options) {
+    // The epoch's low bit tells this epoch from the last, so one hash is enough.
+    const __u32 current = (__u32)(now_ns >> LEVEE_COOKIE_EPOCH_SHIFT);
+    const __u32 epoch = current - ((current ^ cookie >> LEVEE_COOKIE_OPTION_BITS) & 1);
+    const __u32 option_bits = LEVEE_LOW_BITS(cookie, LEVEE_COOKIE_OPTION_BITS);
+    if (cookie != levee_cookie_seal(key, flow, client_isn, option_bits, epoch)) return false;
+
+    options->mss = levee_cookie_mss[LEVEE_LOW_BITS(option_bits, LEVEE_COOKIE_MSS_BITS)];
+    options->window_shift = levee_cookie_shifts[option_bits >> LEVEE_COOKIE_MSS_BITS];
+    return true;
+}

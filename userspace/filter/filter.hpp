@@ -1,0 +1,89 @@
+// The XDP program on one interface, and its maps. The interface is the only handle: nothing is
+// pinned, and the program stays attached when this object, or this process, is gone.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <optional>
+#include <span>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "base/address.hpp"
+#include "base/time.hpp"
+#include "filter/program.hpp"
+#include "filter/sweeper.hpp"
+#include "levee/maps.h"
+#include "os/descriptor.hpp"
+#include "os/interface.hpp"
+
+namespace levee::filter {
+
+struct CounterRow {
+    unsigned queue = 0;
+    std::string_view verdict;  // "pass", "drop", "tx" or "redirect"
+    std::string_view reason;   // a label from levee/reasons.h
+    std::uint64_t packets = 0;
+    std::uint64_t bytes = 0;
+};
+
+// What one run of the engine needs from the filter.
+struct Generation {
+    std::uint32_t number = 0;
+    levee_hash_key cookie_key{};
+    os::Descriptor flows;    // for FlowLedger
+    os::Descriptor sockets;  // for publish_socket
+};
+
+inline constexpr std::size_t worker_slot_bytes = LEVEE_WORKER_SLOT_BYTES;
+
+// An array to map: the slot of queue n starts at n * worker_slot_bytes.
+struct WorkerCounters {
+    os::Descriptor array;
+    unsigned slots = 0;
+};
+
+class Filter {
+public:
+    // Nothing if the hook is empty or holds a foreign program. Throws if it holds a Levee of
+    // another layout, or if this process may not look.
+    static std::optional<Filter> find(const os::Interface& interface);
+
+    // With no mode, tries native and then generic, and adopts either.
+    static Filter attach_or_adopt(const os::Interface& interface, std::optional<Mode> mode);
+
+    // Throws, and removes nothing, if another program has taken this one's place.
+    void detach();
+
+    [[nodiscard]] const os::Interface& interface() const { return interface_; }
+    [[nodiscard]] Mode mode() const { return program_.mode; }
+    [[nodiscard]] std::uint32_t program_id() const { return program_.id; }
+
+    // The rows that are not zero, summed over CPUs.
+    [[nodiscard]] std::vector<CounterRow> read_counters() const;
+
+    // Replaces the set, with no gap for those that stay. Addresses are exact: there is no wildcard.
+    void set_listeners(std::span<const Endpoint> listeners);
+
+    // Ends the flows and cookies of every earlier engine. Call it before the new one binds.
+    Generation begin_generation(std::size_t flow_capacity);
+
+    // Call it every second, on the object that began the generation. Returns the flows it deleted.
+    std::size_t sweep(Instant now = Clock::now());
+
+    // Keeps the array that is there if it has enough slots, so that counts outlive processes.
+    os::Descriptor worker_counters(unsigned queues);
+
+    // Read-only. Nothing if no engine has run here.
+    [[nodiscard]] std::optional<WorkerCounters> find_worker_counters() const;
+
+private:
+    Filter(os::Interface interface, Program program);
+
+    os::Interface interface_;
+    Program program_;
+    std::optional<Sweeper> sweeper_;
+};
+
+}  // namespace levee::filter

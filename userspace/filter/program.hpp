@@ -1,0 +1,40 @@
+// Loading the XDP program, putting it on an interface's hook, and finding it there again.
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <string_view>
+
+#include "os/descriptor.hpp"
+#include "os/interface.hpp"
+
+namespace levee::filter {
+
+enum class Mode { native, generic };
+
+std::string_view name_of(Mode mode);
+
+// Levee's program as attached, with its top-level maps.
+struct Program {
+    os::Descriptor descriptor;
+    std::uint32_t id = 0;
+    Mode mode = Mode::native;
+
+    os::Descriptor settings;
+    os::Descriptor listeners;
+    os::Descriptor sockets;
+    os::Descriptor flows;
+    os::Descriptor counters;
+    os::Descriptor workers;
+};
+
+// These three are what Filter's find, attach_or_adopt and detach are made of.
+std::optional<Program> find_program(const os::Interface& interface);
+Program attach_program(const os::Interface& interface, std::optional<Mode> mode);
+void detach_program(const os::Interface& interface, const Program& program);
+
+// Throws, naming the program and how to remove it, if the hook holds one that is not Levee's.
+void refuse_foreign_program(const os::Interface& interface);
+
+}  // namespace levee::filter

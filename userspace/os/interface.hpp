@@ -1,0 +1,32 @@
+// The network interfaces and addresses of this process's namespace.
+#pragma once
+
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "base/address.hpp"
+
+namespace levee::os {
+
+struct Interface {
+    std::string name;
+    unsigned index = 0;
+    unsigned mtu = 0;
+    unsigned rx_queues = 1;  // those in use, which may be fewer than the device has
+    bool is_up = false;
+};
+
+std::vector<Interface> list_interfaces();
+
+// Throws, naming the interfaces that do exist.
+Interface find_interface(std::string_view name);
+
+// Of every interface, loopback and link-local ones included; sorted, and each once.
+std::vector<Address> host_addresses();
+
+// The CPU that takes an RX queue's interrupt, if the driver names its interrupts in a known way.
+std::optional<unsigned> interrupt_cpu(const Interface& interface, unsigned queue);
+
+}  // namespace levee::os
