@@ -1,0 +1,1 @@
+"""The lab, the demo and the benchmarks. None of it is shipped."""
