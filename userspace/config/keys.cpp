@@ -1,0 +1,144 @@
+// The table of keys, with the range of each.
+#include "config/keys.hpp"
+
+#include <fmt/format.h>
+#include <sched.h>
+
+#include <array>
+
+#include "config/names.hpp"
+#include "config/spelling.hpp"
+#include "config/values.hpp"
+
+namespace levee::config {
+namespace {
+
+constexpr std::size_t max_head_bytes = http::Limits::largest_head_bytes;
+
+void read_cpus(const Node& node, Settings& settings) {
+    for (const Node& cpu : read_list(node)) {
+        settings.edge.cpus.push_back(read_number(cpu, 0, CPU_SETSIZE - 1));
+    }
+}
+
+void read_user(const Node& node, Settings& settings) {
+    if (read_text(node).empty()) node.fail("user is empty; leave it out to get \"nobody\"");
+    settings.edge.user = node.text;
+}
+
+// "ADDRESS:PORT", or { address = "ADDRESS:PORT", weight = 3 }.
+void read_server(const Node& node, proxy::UpstreamSettings& upstream) {
+    const Node* address = node.kind == Node::Kind::table ? node.find("address") : &node;
+    unsigned weight = 1;
+    if (node.kind == Node::Kind::table) {
+        for (const Node& member : node.children) {
+            if (member.key == "weight") {
+                weight = read_number(member, 1, 1000);
+            } else if (member.key != "address") {
+                member.fail(fmt::format("unknown key {:?} in a server; {}", member.key,
+                                        suggest(member.key, {"address", "weight"})));
+            }
+        }
+    }
+    if (address == nullptr) node.fail("this server has no address; add address = \"ADDRESS:PORT\"");
+    for (const Endpoint& endpoint : read_server_address(*address)) {
+        upstream.servers.push_back({endpoint, weight});
+    }
+}
+
+void read_route_upstream(const Node& node, Settings& settings) {
+    std::vector<std::string_view> names;
+    for (const auto& upstream : settings.proxy.upstreams) names.emplace_back(upstream.name);
+    if (names.empty()) {
+        node.fail(fmt::format("there is no upstream {:?}; add [upstream.{}] with its servers",
+                              read_text(node), node.text));
+    }
+    settings.proxy.routes.back().upstream = read_choice(node, names);
+}
+
+void read_limits_mode(const Node& node, Settings& /*settings*/) {
+    if (node.text == "observe" || node.text == "enforce") {
+        node.fail(fmt::format("mode {:?} is not in this version; write \"off\"", node.text));
+    }
+    read_choice(node, {"off"});
+}
+
+proxy::UpstreamSettings& upstream(Settings& settings) {
+    return settings.proxy.upstreams.back();
+}
+
+// A choice lists its words in the order of its enumerators.
+// clang-format off
+constexpr auto keys = std::to_array<Key>({
+    {"edge", "interfaces", [](auto& node, auto& to) {
+        to.edge.interfaces = read_interfaces(node); }},
+    {"edge", "cpus", read_cpus},
+    {"edge", "xdp_mode", [](auto& node, auto& to) {
+        to.edge.xdp_mode = XdpMode(read_choice(node, {"auto", "native", "generic"})); }},
+    {"edge", "zero_copy", [](auto& node, auto& to) {
+        to.edge.zero_copy = read_boolean(node); }},
+    {"edge", "user", read_user},
+    {"edge", "stall_timeout", [](auto& node, auto& to) {
+        to.edge.stall_timeout = read_duration(node, 1s); }},
+
+    {"memory", "buffers", [](auto& node, auto& to) {
+        to.memory.buffer_bytes = read_size(node, mebibyte, 64 * 1024 * mebibyte); }},
+    {"memory", "connections", [](auto& node, auto& to) {
+        to.memory.connections = read_number(node, 1, 10'000'000); }},
+    {"memory", "huge_pages", [](auto& node, auto& to) {
+        to.memory.huge_pages = read_boolean(node); }},
+
+    {"http", "max_head", [](auto& node, auto& to) {
+        to.proxy.limits.head_bytes = read_size(node, kibibyte, max_head_bytes); }},
+    {"http", "max_target", [](auto& node, auto& to) {
+        to.proxy.limits.target_bytes = read_size(node, 16, max_head_bytes); }},
+    {"http", "max_fields", [](auto& node, auto& to) {
+        to.proxy.limits.fields = read_number(node, 1, 1024); }},
+    {"http", "alphabets", [](auto& node, auto& to) {
+        to.proxy.limits.alphabets = http::Alphabets(read_choice(node, {"browser", "strict"})); }},
+    {"http", "head_timeout", [](auto& node, auto& to) {
+        to.proxy.head_timeout = read_duration(node); }},
+    {"http", "transfer_timeout", [](auto& node, auto& to) {
+        to.proxy.transfer_timeout = read_duration(node); }},
+    {"http", "idle_timeout", [](auto& node, auto& to) {
+        to.proxy.idle_timeout = read_duration(node); }},
+
+    {"listen", "address", [](auto& node, auto& to) {
+        to.listeners.back().address = read_listen_address(node); }},
+    {"listen", "transport", [](auto& node, auto& to) {
+        to.listeners.back().transport = Transport(read_choice(node, {"xdp", "kernel"})); }},
+    {"listen", "tls", nullptr},
+
+    {"upstream", "servers", [](auto& node, auto& to) {
+        for (const Node& server : read_list(node)) read_server(server, upstream(to)); }},
+    {"upstream", "connections", [](auto& node, auto& to) {
+        upstream(to).connections = read_number(node, 1, 65535); }},
+    {"upstream", "connect_timeout", [](auto& node, auto& to) {
+        upstream(to).connect_timeout = read_duration(node); }},
+    {"upstream", "queue_timeout", [](auto& node, auto& to) {
+        upstream(to).queue_timeout = read_duration(node); }},
+    {"upstream", "response_timeout", [](auto& node, auto& to) {
+        upstream(to).response_timeout = read_duration(node); }},
+    {"upstream", "idle_timeout", [](auto& node, auto& to) {
+        upstream(to).idle_timeout = read_duration(node); }},
+    {"upstream", "pipeline", nullptr},
+
+    {"route", "host", [](auto& node, auto& to) {
+        to.proxy.routes.back().host = read_route_host(node); }},
+    {"route", "path", [](auto& node, auto& to) {
+        to.proxy.routes.back().path = read_route_path(node); }},
+    {"route", "upstream", read_route_upstream},
+
+    {"limits", "mode", read_limits_mode},
+    {"limits", "requests", nullptr},
+    {"limits", "ban", nullptr},
+});
+// clang-format on
+
+}  // namespace
+
+std::span<const Key> all_keys() {
+    return keys;
+}
+
+}  // namespace levee::config

@@ -1,0 +1,23 @@
+// Every key that a settings file may hold, and what it sets.
+#pragma once
+
+#include <span>
+#include <string_view>
+
+#include "config/document.hpp"
+#include "config/settings.hpp"
+
+namespace levee::config {
+
+struct Key {
+    std::string_view section;
+    std::string_view name;
+
+    // In a section that repeats, it sets the last listener, upstream or route.
+    // Null for a key that this version refuses.
+    void (*read)(const Node& node, Settings& settings);
+};
+
+std::span<const Key> all_keys();
+
+}  // namespace levee::config

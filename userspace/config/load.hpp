@@ -1,0 +1,29 @@
+// The ways to get settings. Each gives settings that agree with one another, or throws a UsageError
+// that says where the fault is and how to mend it.
+#pragma once
+
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "config/settings.hpp"
+
+namespace levee::config {
+
+inline constexpr std::string_view default_path = "/etc/levee/levee.toml";
+
+Settings load(const std::string& path);
+
+// `name` stands for the file in messages.
+Settings parse(std::string_view text, std::string_view name);
+
+// The form that needs no file: every request goes to one upstream, made of `servers`.
+struct Arguments {
+    std::vector<std::string> interfaces;
+    std::vector<std::string> listeners;
+    std::vector<std::string> servers;
+};
+
+Settings from_arguments(const Arguments& arguments);
+
+}  // namespace levee::config

@@ -1,0 +1,200 @@
+// The sections of a settings file, and the rules that span more than one key.
+#include "config/schema.hpp"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <array>
+
+#include "config/keys.hpp"
+#include "config/spelling.hpp"
+
+namespace levee::config {
+namespace {
+
+using Kind = Node::Kind;
+
+constexpr auto sections = std::to_array<std::string_view>(
+    {"edge", "memory", "http", "listen", "upstream", "route", "limits"});
+constexpr auto refused_sections =
+    std::to_array<std::string_view>({"certificate", "cache", "metrics", "fleet"});
+
+// ---- Sections and their keys ----
+
+std::string heading_of(std::string_view section) {
+    if (section == "listen" || section == "route") return fmt::format("[[{}]]", section);
+    return fmt::format("[{}{}]", section, section == "upstream" ? ".NAME" : "");
+}
+
+[[noreturn]] void fail_shape(const Node& node, std::string_view section) {
+    node.fail(fmt::format("write this section as {}", heading_of(section)));
+}
+
+// Fails if the node is a key of some section, as the caller has found that it is not in that one.
+void refuse_if_misplaced(const Node& node) {
+    std::string homes;
+    for (const Key& key : all_keys()) {
+        if (key.name != node.key) continue;
+        homes += (homes.empty() ? "" : " or ") + heading_of(key.section);
+    }
+    if (!homes.empty()) node.fail(fmt::format("{:?} belongs under {}; move it", node.key, homes));
+}
+
+void check_sections(const Node& document) {
+    for (const Node& node : document.children) {
+        if (std::ranges::count(sections, node.key) > 0) continue;
+        if (std::ranges::count(refused_sections, node.key) > 0) {
+            node.fail(fmt::format("[{}] is not in this version; remove the section", node.key));
+        }
+        refuse_if_misplaced(node);
+        node.fail(fmt::format("unknown section {:?}; {}", node.key,
+                              suggest(node.key, {sections.begin(), sections.end()})));
+    }
+}
+
+void read_key(const Node& node, std::string_view section, Settings& settings) {
+    std::vector<std::string_view> names;
+    for (const Key& key : all_keys()) {
+        if (key.section != section) continue;
+        if (key.name == node.key) {
+            if (key.read != nullptr) return key.read(node, settings);
+            node.fail(fmt::format("{:?} is not in this version; remove it", node.key));
+        }
+        if (key.read != nullptr) names.push_back(key.name);
+    }
+    refuse_if_misplaced(node);
+    node.fail(fmt::format("unknown key {:?} in {}; {}", node.key, heading_of(section),
+                          suggest(node.key, names)));
+}
+
+void read_table(const Node& table, std::string_view section, Settings& settings) {
+    if (table.kind != Kind::table) fail_shape(table, section);
+    for (const Node& node : table.children) read_key(node, section, settings);
+}
+
+// The tables of a section that repeats: the items of a list, or the members of a table.
+std::span<const Node> tables_of(const Node& document, std::string_view section, Kind shape) {
+    const Node* const node = document.find(section);
+    if (node == nullptr) return {};
+    if (node->kind != shape) fail_shape(*node, section);
+    return node->children;
+}
+
+const Node& required(const Node& table, std::string_view key, std::string_view example) {
+    const Node* const node = table.find(key);
+    if (node == nullptr) {
+        table.fail(fmt::format("this section has no {0}; add {0} = {1}", key, example));
+    }
+    return *node;
+}
+
+// ---- Listeners, upstreams and routes ----
+
+// Whether a socket bound to `listener` takes what is sent to `other`.
+bool covers(const Endpoint& listener, const Endpoint& other) {
+    if (listener.port != other.port) return false;
+    if (listener.address == other.address || listener.address == Address()) return true;
+    return listener.address.is_unspecified() && other.address.is_v4();
+}
+
+void check_transport(const Node& table, const ListenerSettings& listener,
+                     const EdgeSettings& edge) {
+    const Node* const transport = table.find("transport");
+    if (listener.transport != Transport::xdp) return;
+    if (listener.address.address.is_loopback()) {
+        transport->fail("transport \"xdp\" cannot serve a loopback address; write \"kernel\"");
+    }
+    if (edge.interfaces.empty()) {
+        transport->fail(
+            "transport \"xdp\" needs an interface; add interfaces = [\"eth0\"] under [edge], or "
+            "write \"kernel\"");
+    }
+}
+
+void read_listener(const Node& table, Settings& settings) {
+    const ListenerSettings& added = settings.listeners.emplace_back();
+    read_table(table, "listen", settings);
+    const Node& address = required(table, "address", "\":80\"");
+    check_transport(table, added, settings.edge);
+
+    for (const ListenerSettings& earlier : settings.listeners) {
+        if (&earlier == &added) break;
+        if (earlier.address == added.address) {
+            address.fail(fmt::format("{} is listened on twice; remove one", address.text));
+        }
+        if (covers(earlier.address, added.address) || covers(added.address, earlier.address)) {
+            address.fail(fmt::format("{} overlaps the listener on {}; remove one, or change a port",
+                                     address.text, earlier.address.to_string()));
+        }
+    }
+}
+
+// Of the host's addresses, only the loopback ones can be known from the file alone.
+bool is_own_listener(const Endpoint& server, const Settings& settings) {
+    return std::ranges::any_of(settings.listeners, [&](const ListenerSettings& listener) {
+        return listener.address == server ||
+               (server.address.is_loopback() && covers(listener.address, server));
+    });
+}
+
+void read_upstream(const Node& table, Settings& settings) {
+    proxy::UpstreamSettings& added = settings.proxy.upstreams.emplace_back();
+    added.name = table.key;
+    read_table(table, "upstream", settings);
+
+    const Node& servers = required(table, "servers", "[\"127.0.0.1:8080\"]");
+    if (added.servers.empty()) servers.fail("servers is empty; add one, as \"127.0.0.1:8080\"");
+    for (const proxy::ServerSettings& server : added.servers) {
+        if (!is_own_listener(server.address, settings)) continue;
+        servers.fail(fmt::format(
+            "{} is one of Levee's own listeners, so requests would loop; name the backend's port",
+            server.address.to_string()));
+    }
+}
+
+void read_route(const Node& table, Settings& settings) {
+    settings.proxy.routes.emplace_back();
+    read_table(table, "route", settings);
+    required(table, "upstream", "\"NAME\"");
+}
+
+void check_whole(const Node& document, const Settings& settings) {
+    if (settings.listeners.empty()) {
+        document.fail("there is no listener; add [[listen]] with address = \":80\"");
+    }
+    if (settings.proxy.upstreams.empty()) {
+        document.fail(
+            "there is no upstream, and so no route; add [upstream.app] with servers = "
+            "[\"127.0.0.1:8080\"]");
+    }
+    if (settings.proxy.routes.empty() && settings.proxy.upstreams.size() > 1) {
+        document.fail(fmt::format(
+            "there is no route to choose among the upstreams; add [[route]] with upstream = {:?}",
+            settings.proxy.upstreams.front().name));
+    }
+}
+
+}  // namespace
+
+// Each section is read after those that it refers to, whatever their order in the file.
+Settings read_settings(const Node& document) {
+    check_sections(document);
+
+    Settings settings;
+    for (const std::string_view section : {"edge", "memory", "http", "limits"}) {
+        if (const Node* const table = document.find(section)) read_table(*table, section, settings);
+    }
+    for (const Node& table : tables_of(document, "listen", Kind::list)) {
+        read_listener(table, settings);
+    }
+    for (const Node& table : tables_of(document, "upstream", Kind::table)) {
+        read_upstream(table, settings);
+    }
+    for (const Node& table : tables_of(document, "route", Kind::list)) read_route(table, settings);
+
+    check_whole(document, settings);
+    if (settings.proxy.routes.empty()) settings.proxy.routes.push_back({.upstream = 0});
+    return settings;
+}
+
+}  // namespace levee::config
