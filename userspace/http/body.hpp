@@ -37,8 +37,57 @@ public:
     [[nodiscard]] Error error() const { return error_; }
 
 private:
-    enum class State : std::uint8_t { done, failed };
+    // What the next byte belongs to (RFC 9112 section 7.1).
+    enum class State : std::uint8_t {
+        sized_payload,
+        endless_payload,
+        chunk_payload,
+        chunk_carriage_return,
+        chunk_line_feed,
 
+        before_size,
+        size,
+        before_semicolon,
+        before_extension_name,
+        extension_name,
+        after_extension_name,
+        before_extension_value,
+        extension_token,
+        extension_quoted,
+        extension_escaped,
+        after_extension,
+        size_line_feed,
+
+        before_trailer,
+        trailer_name,
+        trailer_value,
+        trailer_line_feed,
+        last_line_feed,
+
+        done,
+        failed,
+    };
+
+    [[nodiscard]] bool is_in_framing() const {
+        return state_ > State::chunk_payload && state_ < State::done;
+    }
+
+    std::size_t take_payload(std::size_t offered_bytes);
+
+    // Each of these gives the state that follows one byte of framing.
+    State read_framing(char byte);
+    State read_chunk_ending(char byte);
+    State read_size(char byte);
+    State read_extension_name(char byte);
+    State read_extension_value(char byte);
+    State read_trailer(char byte);
+    State end_element(char byte, Error otherwise);
+    State fail(Error error);
+
+    std::uint64_t remaining_bytes_ = 0;  // of the body, or of the chunk
+    std::uint32_t line_bytes_ = 0;       // of the line that gives this chunk's size
+    std::uint32_t trailer_bytes_left_ = 0;
+    std::uint32_t trailer_fields_left_ = 0;
     State state_ = State::done;
     Error error_ = Error::none;
 };

@@ -4,6 +4,7 @@
 #include <array>
 #include <cstddef>
 #include <cstdint>
+#include <limits>
 #include <span>
 #include <string_view>
 
@@ -14,6 +15,9 @@ namespace levee::http {
 // Where a body ends (RFC 9112 section 6.3).
 struct Framing {
     enum class Kind : std::uint8_t { none, length, chunked, until_close };
+
+    // Any more, and a peer that counts in signed integers would read a different length.
+    static constexpr std::uint64_t largest_length_bytes = std::numeric_limits<std::int64_t>::max();
 
     Kind kind = Kind::none;
     std::uint64_t length_bytes = 0;  // for Kind::length

@@ -16,6 +16,12 @@ struct Limits {
     // Offsets into a head are 16 bits wide.
     static constexpr std::size_t largest_head_bytes = 63 * kibibyte;
 
+    // The size of a chunk, with its extensions and CRLF.
+    static constexpr std::size_t chunk_line_bytes = kibibyte;
+
+    // Names in Connection, apart from close and keep-alive. Each costs a pass over the fields.
+    static constexpr std::size_t connection_options = 16;
+
     std::size_t head_bytes = 32 * kibibyte;
     std::size_t target_bytes = 8 * kibibyte;
     std::size_t fields = 128;

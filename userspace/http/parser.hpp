@@ -46,7 +46,7 @@ private:
         before_message,
         method,
         target,
-        rest_of_start_line,
+        rest_of_start_line,  // the version of a request, or all of a status line
         before_field,
         field_name,
         field_value,
@@ -55,9 +55,29 @@ private:
         failed,
     };
 
+    // Each of these returns whether parsing can go on: if not, it has failed or needs more input.
+    bool read_start_line(Scanner& scanner);
+    bool skip_empty_lines(std::string_view bytes);
+    bool read_method(Scanner& scanner);
+    bool read_target(std::string_view bytes);
+    bool read_rest_of_start_line(Scanner& scanner);
+    bool read_field(Scanner& scanner);
+    bool begin_field(std::string_view bytes);
+    bool read_field_name(Scanner& scanner);
+    bool read_field_value(Scanner& scanner);
+    bool read_last_line(std::string_view bytes);
+    bool read_line_ending(std::string_view bytes);
+    bool grow_fields();
+    bool advance(State next, Error error = Error::none);
+    bool fail(Error error);
+
     memory::Region* region_;
     const Limits* limits_;
     HeadLayout layout_;
+    std::size_t position_ = 0;  // of the first byte not yet accepted
+    std::size_t mark_ = 0;      // where the element being scanned began
+    std::size_t field_capacity_ = 0;
+    Extent held_;  // the target or field name, until its line ends
     Kind kind_;
     State state_ = State::before_message;
     Error error_ = Error::none;

@@ -78,7 +78,7 @@ struct Stops {
     std::uint64_t text;
 };
 
-// Fills in one `Stops` for each block, whole or begun. Positions past the end are stops too.
+// Fills in one `Stops` for each block, whole or begun. Bits past the end are clear.
 void find_stops(std::string_view bytes, Stops* blocks);
 
 }  // namespace levee::http

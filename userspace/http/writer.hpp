@@ -49,7 +49,7 @@ private:
     bool is_out_of_memory_ = false;
 };
 
-// Empty for a status that has none registered.
+// Empty for an uncommon status, which a status line allows.
 std::string_view reason_phrase(unsigned status);
 
 }  // namespace levee::http

@@ -1,0 +1,221 @@
+// Cuts a head into lines and their parts (RFC 9112 sections 2 to 5), stopping wherever input ends.
+#include "http/parser.hpp"
+
+#include <algorithm>
+
+#include "http/fields.hpp"
+#include "http/scanner.hpp"
+#include "http/start_line.hpp"
+#include "http/syntax.hpp"
+
+namespace levee::http {
+namespace {
+
+// Enough for nearly every browser.
+constexpr std::size_t first_field_capacity = 24;
+
+bool starts_line_ending(char byte) {
+    return byte == '\r' || byte == '\n';
+}
+
+}  // namespace
+
+// Flattened, so that the steps become one loop and each state leads straight to the next.
+[[gnu::flatten]] Progress HeadParser::parse(std::string_view bytes) {
+    // No byte past the limit is looked at, so the verdict cannot depend on whether it has come.
+    const std::size_t limit = std::min(limits_->head_bytes, Limits::largest_head_bytes);
+    Scanner scanner(bytes.substr(0, limit));
+
+    if (read_start_line(scanner)) {
+        while (read_field(scanner)) {
+        }
+        if (state_ == State::last_line) read_last_line(scanner.bytes());
+    }
+
+    if (state_ < State::complete && bytes.size() >= limit) {
+        fail(state_ == State::target ? Error::target_too_long : Error::head_too_large);
+    }
+    if (state_ == State::complete) return Progress::complete;
+    return state_ == State::failed ? Progress::failed : Progress::incomplete;
+}
+
+void HeadParser::reset() {
+    layout_ = {.fields = layout_.fields};
+    position_ = mark_ = 0;
+    state_ = State::before_message;
+    error_ = Error::none;
+}
+
+// ---- The start line ----
+
+bool HeadParser::read_start_line(Scanner& scanner) {
+    if (state_ == State::before_message) {
+        if (kind_ == Kind::response) {
+            advance(State::rest_of_start_line);
+        } else if (!skip_empty_lines(scanner.bytes())) {
+            return false;
+        }
+    }
+    if (state_ == State::method && !read_method(scanner)) return false;
+    if (state_ == State::target && !read_target(scanner.bytes())) return false;
+    return state_ != State::rest_of_start_line || read_rest_of_start_line(scanner);
+}
+
+// Some clients end a body with a CRLF that its length does not count (RFC 9112 section 2.2).
+bool HeadParser::skip_empty_lines(std::string_view bytes) {
+    while (position_ < bytes.size()) {
+        if (!starts_line_ending(bytes[position_])) return advance(State::method);
+        if (!read_line_ending(bytes)) return false;
+    }
+    return false;
+}
+
+bool HeadParser::read_method(Scanner& scanner) {
+    const std::string_view bytes = scanner.bytes();
+    position_ = scanner.end_of_token(position_);
+    if (position_ == bytes.size()) return false;
+    if (bytes[position_] != ' ' || position_ == mark_) return fail(Error::bad_method);
+
+    layout_.method_name = Extent::between(mark_, position_++);
+    const std::string_view name = layout_.method_name.in(bytes.data());
+    if (name == "CONNECT") return fail(Error::connect_unsupported);
+    layout_.method = identify_method(name);
+    return advance(State::target);
+}
+
+bool HeadParser::read_target(std::string_view bytes) {
+    position_ += span_of(alphabets::browser_target, bytes.substr(position_));
+    if (position_ - mark_ > limits_->target_bytes) return fail(Error::target_too_long);
+    if (position_ == bytes.size()) return false;
+
+    const char stop = bytes[position_];
+    if (stop == '#') return fail(Error::fragment_in_target);
+    if (position_ == mark_) return fail(Error::bad_target);
+    if (stop != ' ') return fail(starts_line_ending(stop) ? Error::bad_version : Error::bad_target);
+    held_ = Extent::between(mark_, position_++);
+    return advance(State::rest_of_start_line);
+}
+
+bool HeadParser::read_rest_of_start_line(Scanner& scanner) {
+    const char* const message = scanner.bytes().data();
+    position_ = scanner.end_of_text(position_);
+    const std::string_view rest(message + mark_, message + position_);
+    if (!read_line_ending(scanner.bytes())) return false;
+
+    if (kind_ == Kind::response) {
+        return advance(State::before_field, interpret_status_line(layout_, message, rest));
+    }
+    // The version comes first, so that the preface of HTTP/2 is told the real reason.
+    Error error = interpret_version(layout_, rest);
+    if (error == Error::none) {
+        error = interpret_target(layout_, message, held_.in(message), limits_->alphabets);
+    }
+    return advance(State::before_field, error);
+}
+
+// ---- Fields ----
+
+bool HeadParser::read_field(Scanner& scanner) {
+    if (state_ == State::before_field && !begin_field(scanner.bytes())) return false;
+    if (state_ == State::field_name && !read_field_name(scanner)) return false;
+    return state_ == State::field_value && read_field_value(scanner);
+}
+
+bool HeadParser::begin_field(std::string_view bytes) {
+    if (position_ == bytes.size()) return false;
+    const char first = bytes[position_];
+    if (!alphabets::token.contains(first)) {
+        if (starts_line_ending(first)) return advance(State::last_line);
+        return fail(alphabets::whitespace.contains(first) ? Error::folded_field
+                                                          : Error::bad_field_name);
+    }
+    if (layout_.field_count == field_capacity_ && !grow_fields()) return false;
+    return advance(State::field_name);
+}
+
+bool HeadParser::read_field_name(Scanner& scanner) {
+    const std::string_view bytes = scanner.bytes();
+    position_ = scanner.end_of_token(position_);
+    if (position_ == bytes.size()) return false;
+    if (const char stop = bytes[position_]; stop != ':') {
+        return fail(alphabets::whitespace.contains(stop) ? Error::space_before_colon
+                                                         : Error::bad_field_name);
+    }
+    held_ = Extent::between(mark_, position_++);
+    return advance(State::field_value);
+}
+
+bool HeadParser::read_field_value(Scanner& scanner) {
+    const char* const message = scanner.bytes().data();
+    position_ = scanner.end_of_text(position_);
+    const std::string_view value(message + mark_, message + position_);
+    if (!read_line_ending(scanner.bytes())) return false;
+
+    const FieldId id = identify_field(held_.in(message));
+    Field& field = layout_.fields[layout_.field_count++];
+    field = {.name = held_,
+             .value = Extent::of(trim(value), message),
+             .line_end = static_cast<std::uint16_t>(position_),
+             .id = id,
+             .is_hop_by_hop = is_always_hop_by_hop(id)};
+
+    Error error = Error::none;
+    if (id != FieldId::other) {
+        error = kind_ == Kind::request
+                    ? interpret_request_field(layout_, message, field, limits_->alphabets)
+                    : interpret_response_field(layout_, message, field);
+    }
+    layout_.present_ids |= HeadLayout::bit_of(id);
+    return advance(State::before_field, error);
+}
+
+bool HeadParser::read_last_line(std::string_view bytes) {
+    if (!read_line_ending(bytes)) return false;
+    layout_.length_bytes = static_cast<std::uint16_t>(position_);
+    return advance(State::complete, kind_ == Kind::request
+                                        ? finish_request_fields(layout_, bytes.data())
+                                        : finish_response_fields(layout_, bytes.data()));
+}
+
+bool HeadParser::grow_fields() {
+    if (field_capacity_ >= limits_->fields) return fail(Error::too_many_fields);
+    const std::size_t capacity =
+        std::min(std::max(first_field_capacity, 2 * field_capacity_), limits_->fields);
+    void* const fields =
+        region_->resize(layout_.fields, field_capacity_ * sizeof(Field), capacity * sizeof(Field));
+    if (fields == nullptr) return fail(Error::out_of_memory);
+    layout_.fields = static_cast<Field*>(fields);
+    field_capacity_ = capacity;
+    return true;
+}
+
+// ---- Shared steps ----
+
+// A CR is accepted only together with its LF, which spares every line a state for between them.
+bool HeadParser::read_line_ending(std::string_view bytes) {
+    if (position_ == bytes.size()) return false;
+    if (bytes[position_] == '\r') [[likely]] {
+        if (position_ + 1 == bytes.size()) return false;
+        if (bytes[position_ + 1] != '\n') return fail(Error::bare_carriage_return);
+        position_ += 2;
+        return true;
+    }
+    if (bytes[position_] != '\n') return fail(Error::control_character);
+    ++position_;
+    return true;
+}
+
+bool HeadParser::advance(State next, Error error) {
+    if (error != Error::none) return fail(error);
+    state_ = next;
+    mark_ = position_;
+    return true;
+}
+
+bool HeadParser::fail(Error error) {
+    state_ = State::failed;
+    error_ = error;
+    return false;
+}
+
+}  // namespace levee::http

@@ -1,0 +1,48 @@
+// Small pieces of grammar that many fields share: whitespace, lists and decimal numbers.
+#pragma once
+
+#include <charconv>
+#include <cstdint>
+#include <optional>
+#include <string_view>
+
+#include "http/alphabet.hpp"
+
+namespace levee::http {
+
+inline std::string_view trim(std::string_view text) {
+    while (!text.empty() && alphabets::whitespace.contains(text.front())) text.remove_prefix(1);
+    while (!text.empty() && alphabets::whitespace.contains(text.back())) text.remove_suffix(1);
+    return text;
+}
+
+// Digits alone: no sign, no whitespace, and no more than `largest`.
+inline std::optional<std::uint64_t> parse_decimal(std::string_view digits, std::uint64_t largest) {
+    const char* const end = digits.data() + digits.size();
+    std::uint64_t number = 0;
+    const auto [stop, error] = std::from_chars(digits.data(), end, number);
+    if (error != std::errc() || stop != end || number > largest) return std::nullopt;
+    return number;
+}
+
+// The members of a list, trimmed, empty ones included. It knows nothing of quoted strings.
+class ListReader {
+public:
+    explicit ListReader(std::string_view list, char separator = ',')
+        : rest_(list), separator_(separator) {}
+
+    std::optional<std::string_view> next() {
+        if (is_done_) return std::nullopt;
+        const std::string_view member = rest_.substr(0, rest_.find(separator_));
+        is_done_ = member.size() == rest_.size();
+        if (!is_done_) rest_.remove_prefix(member.size() + 1);
+        return trim(member);
+    }
+
+private:
+    std::string_view rest_;
+    char separator_;
+    bool is_done_ = false;
+};
+
+}  // namespace levee::http
