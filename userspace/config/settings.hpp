@@ -21,6 +21,11 @@ constexpr std::string_view name_of(Transport transport) {
     return transport == Transport::xdp ? "xdp" : "kernel";
 }
 
+constexpr std::string_view name_of(XdpMode mode) {
+    if (mode == XdpMode::automatic) return "auto";
+    return mode == XdpMode::native ? "native" : "generic";
+}
+
 struct EdgeSettings {
     std::vector<std::string> interfaces;
     std::vector<unsigned> cpus;

@@ -1,0 +1,67 @@
+// Supervisors are found through the run directory, and filters through the interfaces.
+#include "cli/instance.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+
+#include "base/error.hpp"
+#include "control/json.hpp"
+#include "control/table.hpp"
+
+namespace levee::cli {
+namespace {
+
+using control::ControlClient;
+
+bool runs_on(const ControlClient& supervisor, const os::Interface& interface) {
+    return std::ranges::count(supervisor.status().interfaces,
+                              control::as_valid_utf8(interface.name),
+                              &control::InterfaceStatus::name) > 0;
+}
+
+[[noreturn]] void throw_ambiguous(const std::vector<ControlClient>& supervisors) {
+    std::string list;
+    for (const ControlClient& supervisor : supervisors) {
+        const control::Status& status = supervisor.status();
+        list += fmt::format(
+            "{}pid {} on {}", list.empty() ? "" : ", ", status.supervisor_pid.value_or(0),
+            status.interfaces.empty() ? "no interface"
+                                      : control::printable(status.interfaces.front().name));
+    }
+    throw UsageError(fmt::format(
+        "several are running ({}); pick one with --dev IFACE, or give each its own LEVEE_RUN_DIR",
+        list));
+}
+
+}  // namespace
+
+Instance find_instance(const control::RunDirectory& directory,
+                       const std::optional<std::string>& interface) {
+    std::vector<os::Interface> interfaces =
+        interface ? std::vector{os::find_interface(*interface)} : os::list_interfaces();
+    std::vector<ControlClient> supervisors = ControlClient::find_all(directory);
+    if (interface) {
+        std::erase_if(supervisors, [&](const auto& each) { return !runs_on(each, interfaces[0]); });
+    }
+    if (supervisors.size() > 1) throw_ambiguous(supervisors);
+
+    Instance instance;
+    if (!supervisors.empty()) {
+        instance.supervisor = supervisors[0];
+        interfaces = os::list_interfaces();
+        std::erase_if(interfaces, [&](const auto& each) { return !runs_on(supervisors[0], each); });
+    }
+    for (const os::Interface& each : interfaces) {
+        if (auto filter = filter::Filter::find(each))
+            instance.filters.push_back(std::move(*filter));
+    }
+
+    if (instance.supervisor || !instance.filters.empty()) return instance;
+    throw Error(fmt::format(
+        "not running: no filter is attached to {}, and no engine answers for it in {}; start one "
+        "with `levee run`, or ask as the user who did",
+        interface ? control::printable(*interface) : "this host", directory.path()));
+}
+
+}  // namespace levee::cli

@@ -1,0 +1,30 @@
+// `levee status`: what runs, where, and on what memory.
+#include <fmt/core.h>
+
+#include "cli/commands.hpp"
+#include "cli/instance.hpp"
+#include "control/json.hpp"
+
+namespace levee::cli {
+namespace {
+
+control::Status status_of(const Instance& instance) {
+    if (instance.supervisor) return instance.supervisor->status();
+
+    control::Status status;
+    for (const filter::Filter& filter : instance.filters) {
+        status.interfaces.push_back({filter.interface().name, std::string(name_of(filter.mode())),
+                                     filter.program_id(), filter.interface().rx_queues});
+    }
+    return status;
+}
+
+}  // namespace
+
+void status(const StatusOptions& options) {
+    const auto directory = control::RunDirectory::open();
+    const control::Status found = status_of(find_instance(directory, options.interface));
+    fmt::print("{}", options.json ? to_json(found) : to_text(found));
+}
+
+}  // namespace levee::cli

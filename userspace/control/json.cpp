@@ -1,0 +1,203 @@
+// The one user of nlohmann-json, which is slow to compile.
+#include "control/json.hpp"
+
+#include <nlohmann/json.hpp>
+
+#include "base/error.hpp"
+#include "control/metrics.hpp"
+
+namespace levee::control {
+namespace {
+
+using Json = nlohmann::ordered_json;
+
+// An interface's name may be any bytes.
+std::string dump(const Json& json) {
+    return json.dump(2, ' ', false, Json::error_handler_t::replace) + '\n';
+}
+
+template <typename Value>
+Json or_null(const std::optional<Value>& value) {
+    return value ? Json(*value) : Json();
+}
+
+template <typename Value>
+std::optional<Value> unless_null(const Json& json) {
+    return json.is_null() ? std::nullopt : std::optional(json.get<Value>());
+}
+
+double seconds(Duration duration) {
+    return std::chrono::duration<double>(duration).count();
+}
+
+// Declared ahead of `encode_all`, which must see them.
+Json encode(const InterfaceStatus& interface);
+Json encode(const ListenerStatus& listener);
+Json encode(const WorkerStatus& worker);
+Json encode(const Sample& sample);
+Json encode(const config::ListenerSettings& listener);
+Json encode(const proxy::ServerSettings& server);
+
+template <typename Item>
+Json encode_all(const std::vector<Item>& items) {
+    Json array = Json::array();
+    for (const Item& item : items) array.push_back(encode(item));
+    return array;
+}
+
+Json encode(const InterfaceStatus& interface) {
+    return {{"name", interface.name},
+            {"xdp_mode", interface.xdp_mode},
+            {"program_id", interface.program_id},
+            {"queues", interface.queues}};
+}
+
+Json encode(const ListenerStatus& listener) {
+    return {{"address", listener.address}, {"transport", listener.transport}};
+}
+
+Json encode(const WorkerStatus& worker) {
+    return {{"id", worker.id},
+            {"cpu", worker.cpu},
+            {"interface", or_null(worker.interface)},
+            {"queue", or_null(worker.queue)},
+            {"af_xdp", or_null(worker.af_xdp)},
+            {"pages", worker.pages},
+            {"memory_bytes", worker.memory_bytes}};
+}
+
+Json encode(const Sample& sample) {
+    Json labels = Json::object();
+    for (const Label& label : sample.labels) labels[std::string(label.name)] = label.value;
+    return {{"labels", labels}, {"value", sample.value}};
+}
+
+Json encode(const config::ListenerSettings& listener) {
+    return {{"address", listener.address.to_string()},
+            {"transport", listener.transport ? Json(name_of(*listener.transport)) : Json()}};
+}
+
+Json encode(const proxy::ServerSettings& server) {
+    return {{"address", server.address.to_string()}, {"weight", server.weight}};
+}
+
+Json encode_upstreams(const proxy::Settings& settings) {
+    Json upstreams = Json::object();
+    for (const proxy::UpstreamSettings& upstream : settings.upstreams) {
+        upstreams[upstream.name] = {{"servers", encode_all(upstream.servers)},
+                                    {"connections", upstream.connections},
+                                    {"connect_timeout", seconds(upstream.connect_timeout)},
+                                    {"queue_timeout", seconds(upstream.queue_timeout)},
+                                    {"response_timeout", seconds(upstream.response_timeout)},
+                                    {"idle_timeout", seconds(upstream.idle_timeout)}};
+    }
+    return upstreams;
+}
+
+Json encode_routes(const proxy::Settings& settings) {
+    Json routes = Json::array();
+    for (const proxy::RouteSettings& route : settings.routes) {
+        routes.push_back({{"host", route.host.empty() ? Json() : Json(route.host)},
+                          {"path", route.path.empty() ? Json() : Json(route.path)},
+                          {"upstream", settings.upstreams[route.upstream].name}});
+    }
+    return routes;
+}
+
+Status decode_status(const Json& json) {
+    Status status{.version = json.at("version")};
+    if (const Json& supervisor = json.at("supervisor"); !supervisor.is_null()) {
+        status.supervisor_pid = supervisor.at("pid").get<pid_t>();
+    }
+    if (const Json& engine = json.at("engine"); !engine.is_null()) {
+        status.engine =
+            EngineStatus{engine.at("pid"), engine.at("restarts"), engine.at("instruction_set")};
+    }
+    for (const Json& interface : json.at("interfaces")) {
+        status.interfaces.push_back({interface.at("name"), interface.at("xdp_mode"),
+                                     interface.at("program_id"), interface.at("queues")});
+    }
+    for (const Json& listener : json.at("listeners")) {
+        status.listeners.push_back({listener.at("address"), listener.at("transport")});
+    }
+    for (const Json& worker : json.at("workers")) {
+        status.workers.push_back({.id = worker.at("id"),
+                                  .cpu = worker.at("cpu"),
+                                  .interface = unless_null<std::string>(worker.at("interface")),
+                                  .queue = unless_null<unsigned>(worker.at("queue")),
+                                  .af_xdp = unless_null<std::string>(worker.at("af_xdp")),
+                                  .pages = worker.at("pages"),
+                                  .memory_bytes = worker.at("memory_bytes")});
+    }
+    return status;
+}
+
+}  // namespace
+
+std::string to_json(const Status& status) {
+    Json supervisor;
+    Json engine;
+    if (status.supervisor_pid) supervisor = {{"pid", *status.supervisor_pid}};
+    if (status.engine) {
+        engine = {{"pid", status.engine->pid},
+                  {"restarts", status.engine->restarts},
+                  {"instruction_set", status.engine->instruction_set}};
+    }
+    return dump({{"version", status.version},
+                 {"running", status.supervisor_pid.has_value()},
+                 {"supervisor", supervisor},
+                 {"engine", engine},
+                 {"interfaces", encode_all(status.interfaces)},
+                 {"listeners", encode_all(status.listeners)},
+                 {"workers", encode_all(status.workers)}});
+}
+
+std::string to_json(const Metrics& metrics) {
+    Json json = Json::object();
+    for (const Metric& metric : metrics.list()) {
+        json[std::string(metric.name)] = encode_all(metric.samples);
+    }
+    return dump(json);
+}
+
+std::string to_json(const config::Settings& settings) {
+    const auto& [edge, memory, listeners, proxy] = settings;
+    const bool is_strict = proxy.limits.alphabets == http::Alphabets::strict;
+    return dump({{"edge",
+                  {{"interfaces", edge.interfaces},
+                   {"cpus", edge.cpus},
+                   {"xdp_mode", name_of(edge.xdp_mode)},
+                   {"zero_copy", edge.zero_copy},
+                   {"user", edge.user},
+                   {"stall_timeout", seconds(edge.stall_timeout)}}},
+                 {"memory",
+                  {{"buffers", memory.buffer_bytes},
+                   {"connections", memory.connections},
+                   {"huge_pages", memory.huge_pages}}},
+                 {"http",
+                  {{"max_head", proxy.limits.head_bytes},
+                   {"max_target", proxy.limits.target_bytes},
+                   {"max_fields", proxy.limits.fields},
+                   {"alphabets", is_strict ? "strict" : "browser"},
+                   {"head_timeout", seconds(proxy.head_timeout)},
+                   {"transfer_timeout", seconds(proxy.transfer_timeout)},
+                   {"idle_timeout", seconds(proxy.idle_timeout)}}},
+                 {"listen", encode_all(listeners)},
+                 {"upstream", encode_upstreams(proxy)},
+                 {"route", encode_routes(proxy)}});
+}
+
+Status status_from_json(std::string_view text) {
+    try {
+        return decode_status(Json::parse(text));
+    } catch (const Json::exception&) {
+        throw Error(
+            "cannot understand the supervisor's answer; use the `levee` program that it runs from");
+    }
+}
+
+std::string as_valid_utf8(std::string_view text) {
+    return Json::parse(dump(Json(text)));
+}
+
+}  // namespace levee::control

@@ -1,0 +1,119 @@
+// Gathering samples, and writing them as a table or in Prometheus's text format.
+#include "control/metrics.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+
+#include "control/json.hpp"
+#include "control/table.hpp"
+
+namespace levee::control {
+namespace {
+
+using telemetry::Family;
+using telemetry::WorkerCounters;
+
+constexpr Family xdp_packets{.name = "levee_xdp_packets_total",
+                             .help = "Packets that the XDP program has given a verdict."};
+constexpr Family xdp_bytes{
+    .name = "levee_xdp_bytes_total",
+    .help = "Bytes of the packets that the XDP program has given a verdict."};
+constexpr Family requests{"levee_http_requests_total", "code",
+                          "Requests answered, by the status sent to the client."};
+constexpr Family pool_used{.name = "levee_pool_used", .help = "Objects of a pool that are in use."};
+constexpr Family pool_limit{.name = "levee_pool_limit", .help = "Objects that a pool can hold."};
+
+std::string prometheus_labels(const std::vector<Label>& labels) {
+    std::string text;
+    for (const Label& label : labels) {
+        text += fmt::format("{}{}=\"", text.empty() ? '{' : ',', label.name);
+        for (const char character : as_valid_utf8(label.value)) {
+            if (character == '\\' || character == '"' || character == '\n') text += '\\';
+            text += character == '\n' ? 'n' : character;
+        }
+        text += '"';
+    }
+    return text.empty() ? text : text + '}';
+}
+
+}  // namespace
+
+std::vector<Sample>& Metrics::samples_of(const Family& family, std::string_view type) {
+    const auto found = std::ranges::find(list_, family.name, &Metric::name);
+    if (found != list_.end()) return found->samples;
+    return list_.emplace_back(Metric{family.name, type, family.help, {}}).samples;
+}
+
+void Metrics::add_filter(std::string_view interface, std::span<const filter::CounterRow> rows) {
+    const auto add = [&](const Family& family, std::uint64_t filter::CounterRow::* value) {
+        std::vector<Sample>& samples = samples_of(family);
+        for (const filter::CounterRow& row : rows) {
+            samples.push_back({{{"interface", std::string(interface)},
+                                {"queue", std::to_string(row.queue)},
+                                {"verdict", std::string(row.verdict)},
+                                {"reason", std::string(row.reason)}},
+                               row.*value});
+        }
+    };
+    add(xdp_packets, &filter::CounterRow::packets);
+    add(xdp_bytes, &filter::CounterRow::bytes);
+}
+
+void Metrics::add_counters(std::span<const WorkerCounters* const> workers) {
+    std::vector<Sample>& responses = samples_of(requests);
+    for (unsigned code = WorkerCounters::first_status; code <= WorkerCounters::last_status;
+         ++code) {
+        Sample sample{{{requests.label, std::to_string(code)}}};
+        for (const WorkerCounters* const worker : workers) {
+            sample.value += worker->responses[code - WorkerCounters::first_status].get();
+        }
+        if (sample.value > 0) responses.push_back(std::move(sample));
+    }
+
+    for (const auto& [counter, family, label_value] : telemetry::counter_descriptions) {
+        Sample sample;
+        if (!family->label.empty()) sample.labels = {{family->label, std::string(label_value)}};
+        for (const WorkerCounters* const worker : workers) sample.value += (*worker)[counter].get();
+        samples_of(*family).push_back(std::move(sample));
+    }
+}
+
+void Metrics::add_pools(unsigned worker, const WorkerCounters& counters) {
+    for (std::size_t pool = 0; pool < telemetry::pool_names.size(); ++pool) {
+        const std::vector<Label> labels{{"worker", std::to_string(worker)},
+                                        {"pool", std::string(telemetry::pool_names[pool])}};
+        samples_of(pool_used, "gauge").push_back({labels, counters.pools[pool].used.get()});
+        samples_of(pool_limit, "gauge").push_back({labels, counters.pools[pool].limit.get()});
+    }
+}
+
+std::string to_text(const Metrics& metrics) {
+    std::vector<Row> rows{{"METRIC", "LABELS", "VALUE"}};
+    for (const Metric& metric : metrics.list()) {
+        for (const Sample& sample : metric.samples) {
+            std::string labels;
+            for (const Label& label : sample.labels) {
+                labels += fmt::format("{}{}={}", labels.empty() ? "" : " ", label.name,
+                                      printable(label.value));
+            }
+            rows.push_back({std::string(metric.name), labels, std::to_string(sample.value)});
+        }
+    }
+    return to_table(rows);
+}
+
+std::string to_prometheus(const Metrics& metrics) {
+    std::string text;
+    for (const Metric& metric : metrics.list()) {
+        text +=
+            fmt::format("# HELP {0} {1}\n# TYPE {0} {2}\n", metric.name, metric.help, metric.type);
+        for (const Sample& sample : metric.samples) {
+            text += fmt::format("{}{} {}\n", metric.name, prometheus_labels(sample.labels),
+                                sample.value);
+        }
+    }
+    return text;
+}
+
+}  // namespace levee::control

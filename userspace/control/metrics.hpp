@@ -1,0 +1,55 @@
+// One list of samples, from which every form of `levee stats` is written.
+#pragma once
+
+#include <cstdint>
+#include <span>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "filter/filter.hpp"
+#include "telemetry/counters.hpp"
+
+namespace levee::control {
+
+struct Label {
+    std::string_view name;
+    std::string value;
+};
+
+struct Sample {
+    std::vector<Label> labels;
+    std::uint64_t value = 0;
+};
+
+struct Metric {
+    std::string_view name;
+    std::string_view type;  // "counter" or "gauge"
+    std::string_view help;
+    std::vector<Sample> samples;
+};
+
+// Each metric stands once, in the order in which it was first added to.
+class Metrics {
+public:
+    void add_filter(std::string_view interface, std::span<const filter::CounterRow> rows);
+
+    // Summed over the workers. Of the response codes, only those that were seen.
+    void add_counters(std::span<const telemetry::WorkerCounters* const> workers);
+
+    // Only for a worker that runs: a dead one leaves its last reading behind.
+    void add_pools(unsigned worker, const telemetry::WorkerCounters& counters);
+
+    [[nodiscard]] const std::vector<Metric>& list() const { return list_; }
+
+private:
+    std::vector<Sample>& samples_of(const telemetry::Family& family,
+                                    std::string_view type = "counter");
+
+    std::vector<Metric> list_;
+};
+
+std::string to_text(const Metrics& metrics);
+std::string to_prometheus(const Metrics& metrics);
+
+}  // namespace levee::control

@@ -1,0 +1,60 @@
+// The status as a headline and a table for each list.
+#include "control/status.hpp"
+
+#include <fmt/core.h>
+
+#include "base/units.hpp"
+#include "control/table.hpp"
+
+namespace levee::control {
+namespace {
+
+std::string headline(const Status& status) {
+    if (!status.supervisor_pid) return "not running; the filter is attached\n";
+
+    const std::string supervisor =
+        fmt::format("running; supervisor pid {}\n", *status.supervisor_pid);
+    if (!status.engine) return supervisor + "the engine is being restarted\n";
+    return supervisor + fmt::format("engine pid {}, restarts {}, instruction set {}\n",
+                                    status.engine->pid, status.engine->restarts,
+                                    status.engine->instruction_set);
+}
+
+Row row_of(const InterfaceStatus& interface) {
+    return {printable(interface.name), interface.xdp_mode, std::to_string(interface.program_id),
+            std::to_string(interface.queues)};
+}
+
+Row row_of(const ListenerStatus& listener) {
+    return {listener.address, listener.transport};
+}
+
+Row row_of(const WorkerStatus& worker) {
+    return {std::to_string(worker.id),
+            std::to_string(worker.cpu),
+            printable(worker.interface.value_or("-")),
+            worker.queue ? std::to_string(*worker.queue) : "-",
+            worker.af_xdp.value_or("-"),
+            worker.pages,
+            fmt::format("{} MiB", worker.memory_bytes / mebibyte)};
+}
+
+template <typename Item>
+std::string section(const Row& heading, const std::vector<Item>& items) {
+    if (items.empty()) return "";
+    std::vector<Row> rows{heading};
+    for (const Item& item : items) rows.push_back(row_of(item));
+    return '\n' + to_table(rows);
+}
+
+}  // namespace
+
+std::string to_text(const Status& status) {
+    return fmt::format("levee {}: {}", status.version, headline(status)) +
+           section({"INTERFACE", "XDP MODE", "PROGRAM", "QUEUES"}, status.interfaces) +
+           section({"LISTENER", "TRANSPORT"}, status.listeners) +
+           section({"WORKER", "CPU", "INTERFACE", "QUEUE", "AF_XDP", "PAGES", "MEMORY"},
+                   status.workers);
+}
+
+}  // namespace levee::control
