@@ -1,0 +1,66 @@
+// The Internet checksum (RFC 1071). Sums stay in network order, which the arithmetic allows.
+#pragma once
+
+#include "parse.h"
+
+#define CHUNK_BYTES 64
+#define MAX_SUMMED_BYTES 1536
+
+typedef __u32 __attribute__((may_alias)) any_word;
+
+// `length` is a constant, and a multiple of four.
+LEVEE_INLINE __u64 sum_words(const void* start, __u32 length) {
+    __u64 sum = 0;
+#pragma unroll
+    for (__u32 index = 0; index < length / 4; ++index) sum += ((const any_word*)start)[index];
+    return sum;
+}
+
+LEVEE_INLINE __u16 fold(__u64 sum) {
+    sum = (sum >> 32) + (__u32)sum;
+    sum = (sum >> 16) + (__u16)sum;
+    sum = (sum >> 16) + (__u16)sum;
+    return (__u16)((sum >> 16) + sum);
+}
+
+// One formula serves both families: the 0xffff in a mapped address is a zero in this arithmetic.
+LEVEE_INLINE __u64 sum_pseudo_header(const struct levee_flow_key* flow, __u32 length) {
+    return sum_words(flow->client, sizeof flow->client) +
+           sum_words(flow->local, sizeof flow->local) + bpf_htonl(IPPROTO_TCP + length);
+}
+
+// Copies up to CHUNK_BYTES of the frame into `chunk`, and zeros the rest. False if there are none.
+LEVEE_INLINE bool load_chunk(struct xdp_md* context, __u32 offset, __u64 length, __u64* chunk) {
+    __builtin_memset(chunk, 0, CHUNK_BYTES);
+    if (length > CHUNK_BYTES) length = CHUNK_BYTES;
+    // The helper needs a length that is provably from 1 to 64, and Linux 6.1 learns nothing from
+    // a comparison with zero.
+    __u64 last = length - 1;
+    barrier_var(last);
+    if (last >= CHUNK_BYTES) return false;
+    barrier_var(last);
+    return bpf_xdp_load_bytes(context, offset, chunk, (__u32)last + 1) == 0;
+}
+
+// The folded sum of at most MAX_SUMMED_BYTES. Not static, so that the verifier checks the loop
+// once and not for each path that leads to it.
+__noinline __u32 levee_sum_frame(struct xdp_md* context, __u32 offset, __u32 length) {
+    __u64 chunk[CHUNK_BYTES / sizeof(__u64)];
+    __u64 sum = 0;
+#pragma nounroll
+    for (__u32 done = 0; done < MAX_SUMMED_BYTES && done < length; done += CHUNK_BYTES) {
+        if (!load_chunk(context, offset + done, length - done, chunk)) break;
+        sum += sum_words(chunk, sizeof chunk);
+    }
+    return fold(sum);
+}
+
+LEVEE_INLINE bool has_good_checksums(struct xdp_md* context, const struct segment* segment) {
+    if (segment->is_v4 &&
+        levee_sum_frame(context, ETH_HLEN, segment->tcp_offset - ETH_HLEN) != 0xffff) {
+        return false;
+    }
+    const __u32 length = tcp_bytes(segment);
+    return fold(sum_pseudo_header(&segment->flow, length) +
+                levee_sum_frame(context, segment->tcp_offset, length)) == 0xffff;
+}

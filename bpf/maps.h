@@ -1,0 +1,79 @@
+// The maps. The large ones are inner maps, which the supervisor sizes, so that loading is cheap.
+#pragma once
+
+#include <linux/bpf.h>
+
+#include <bpf/bpf_helpers.h>
+
+#include "levee/maps.h"
+
+struct {
+    __uint(type, BPF_MAP_TYPE_ARRAY);
+    __uint(max_entries, 1);
+    __type(key, __u32);
+    __type(value, struct levee_settings);
+} LEVEE_MAP(settings) SEC(".maps");
+
+struct {
+    __uint(type, BPF_MAP_TYPE_HASH);
+    __uint(max_entries, LEVEE_MAX_LISTENERS);
+    __uint(map_flags, BPF_F_NO_PREALLOC);
+    __type(key, struct levee_listener);
+    __type(value, __u8);
+} LEVEE_MAP(listeners) SEC(".maps");
+
+struct {
+    __uint(type, BPF_MAP_TYPE_XSKMAP);
+    __uint(max_entries, LEVEE_MAX_QUEUES);
+    __type(key, __u32);
+    __type(value, __u32);
+} LEVEE_MAP(sockets) SEC(".maps");
+
+// By CPU as well as by queue, because in generic mode several CPUs can serve one queue at once.
+struct {
+    __uint(type, BPF_MAP_TYPE_PERCPU_ARRAY);
+    __uint(max_entries, LEVEE_MAX_QUEUES);
+    __type(key, __u32);
+    __type(value, struct levee_queue_counters);
+} LEVEE_MAP(counters) SEC(".maps");
+
+struct {
+    __uint(type, BPF_MAP_TYPE_ARRAY_OF_MAPS);
+    __uint(max_entries, 1);
+    __type(key, __u32);
+    __array(
+        values, struct {
+            __uint(type, BPF_MAP_TYPE_HASH);
+            __uint(max_entries, 1);
+            __uint(key_size, sizeof(struct levee_flow_key));
+            __uint(value_size, sizeof(struct levee_flow));
+        });
+} LEVEE_MAP(flows) SEC(".maps");
+
+struct {
+    __uint(type, BPF_MAP_TYPE_ARRAY_OF_MAPS);
+    __uint(max_entries, 1);
+    __type(key, __u32);
+    __array(
+        values, struct {
+            __uint(type, BPF_MAP_TYPE_ARRAY);
+            __uint(max_entries, 1);
+            __uint(map_flags, BPF_F_MMAPABLE | BPF_F_INNER_MAP);
+            __uint(key_size, sizeof(__u32));
+            __uint(value_size, LEVEE_WORKER_SLOT_BYTES);
+        });
+} LEVEE_MAP(workers) SEC(".maps");
+
+LEVEE_INLINE void* entry_at(void* map, __u32 index) {
+    return bpf_map_lookup_elem(map, &index);
+}
+
+// A socket leaves the map when it closes, however its process ended.
+LEVEE_INLINE bool has_socket(__u32 queue) {
+    return entry_at(&LEVEE_MAP(sockets), queue) != NULL;
+}
+
+// A map lives, and can be found, only while the program refers to it. This costs one instruction.
+LEVEE_INLINE void keep_alive(void* map) {
+    asm volatile("" : : "r"(map));
+}

@@ -1,0 +1,87 @@
+// Turns a frame into the answer to it, for XDP_TX. Nothing of the old IP or TCP header is kept.
+#pragma once
+
+#include "checksum.h"
+#include "parse.h"
+
+#define HOP_LIMIT 64
+#define IPV4_DONT_FRAGMENT 0x4000
+
+// The caller sets the numbers, flags, window and options, and leaves the rest zero.
+struct reply {
+    struct tcphdr header;
+    __be32 options[2];
+};
+
+LEVEE_INLINE __u32 ip_header_bytes(const struct segment* segment) {
+    return segment->is_v4 ? sizeof(struct iphdr) : sizeof(struct ipv6hdr);
+}
+
+LEVEE_INLINE bool turn_ethernet(struct xdp_md* context) {
+    struct ethhdr* const ethernet = frame_at(context, 0, sizeof *ethernet);
+    if (!ethernet) return false;
+    const struct ethhdr arrived = *ethernet;
+    __builtin_memcpy(ethernet->h_dest, arrived.h_source, ETH_ALEN);
+    __builtin_memcpy(ethernet->h_source, arrived.h_dest, ETH_ALEN);
+    return true;
+}
+
+LEVEE_INLINE bool write_ipv4(struct xdp_md* context, const struct levee_flow_key* flow,
+                             __u32 payload_bytes) {
+    struct iphdr ip = {
+        .version = 4,
+        .ihl = sizeof ip / 4,
+        .tot_len = bpf_htons((__u16)(sizeof ip + payload_bytes)),
+        .frag_off = bpf_htons(IPV4_DONT_FRAGMENT),
+        .ttl = HOP_LIMIT,
+        .protocol = IPPROTO_TCP,
+    };
+    __builtin_memcpy(&ip.saddr, &flow->local[V4_OFFSET], sizeof ip.saddr);
+    __builtin_memcpy(&ip.daddr, &flow->client[V4_OFFSET], sizeof ip.daddr);
+    ip.check = (__u16)~fold(sum_words(&ip, sizeof ip));
+    return bpf_xdp_store_bytes(context, ETH_HLEN, &ip, sizeof ip) == 0;
+}
+
+LEVEE_INLINE bool write_ipv6(struct xdp_md* context, const struct levee_flow_key* flow,
+                             __u32 payload_bytes) {
+    struct ipv6hdr ip = {
+        .version = 6,
+        .payload_len = bpf_htons((__u16)payload_bytes),
+        .nexthdr = IPPROTO_TCP,
+        .hop_limit = HOP_LIMIT,
+    };
+    __builtin_memcpy(&ip.saddr, flow->local, sizeof ip.saddr);
+    __builtin_memcpy(&ip.daddr, flow->client, sizeof ip.daddr);
+    return bpf_xdp_store_bytes(context, ETH_HLEN, &ip, sizeof ip) == 0;
+}
+
+LEVEE_INLINE bool write_reply(struct xdp_md* context, const struct segment* segment,
+                              struct reply* reply, __u32 option_count) {
+    const struct levee_flow_key* const flow = &segment->flow;
+    const __u32 length = sizeof reply->header + option_count * sizeof reply->options[0];
+    reply->header.source = flow->local_port;
+    reply->header.dest = flow->client_port;
+    reply->header.doff = length / 4 & 0xf;
+    reply->header.check =
+        (__u16)~fold(sum_pseudo_header(flow, length) + sum_words(reply, sizeof *reply));
+
+    const __u32 tcp_offset = ETH_HLEN + ip_header_bytes(segment);
+    const int growth = (int)(tcp_offset + length - frame_bytes(context));
+    return bpf_xdp_adjust_tail(context, growth) == 0 && turn_ethernet(context) &&
+           (segment->is_v4 ? write_ipv4(context, flow, length)
+                           : write_ipv6(context, flow, length)) &&
+           bpf_xdp_store_bytes(context, tcp_offset, reply, length) == 0;
+}
+
+// RFC 9293, 3.10.7.1: the reset takes its numbers from the segment, so that its sender accepts it.
+LEVEE_INLINE bool write_reset(struct xdp_md* context, const struct segment* segment) {
+    struct reply reply = {.header.rst = 1};
+    if (segment->flags & ACK) {
+        reply.header.seq = bpf_htonl(segment->acknowledgment);
+    } else {
+        const __u32 length = tcp_bytes(segment) - segment->header_bytes + (segment->flags & FIN);
+        reply.header.ack = 1;
+        reply.header.ack_seq = bpf_htonl(segment->sequence + length);
+    }
+    return write_reply(context, segment, &reply, 0);
+}

@@ -1,0 +1,192 @@
+// What the supervisor and the CLI read from the maps, and write to them.
+#include "filter/filter.hpp"
+
+#include <arpa/inet.h>
+#include <bpf/libbpf.h>
+#include <fcntl.h>
+#include <fmt/core.h>
+#include <sys/random.h>
+
+#include <algorithm>
+#include <array>
+#include <limits>
+#include <set>
+#include <utility>
+
+#include "base/error.hpp"
+#include "filter/map.hpp"
+
+namespace levee::filter {
+namespace {
+
+constexpr std::uint32_t settings_key = 0;
+
+struct Reason {
+    xdp_action verdict;
+    std::string_view label;
+};
+
+#define LEVEE_DESCRIBE(name, verdict, label) Reason{verdict, label},
+constexpr std::array reasons{LEVEE_REASONS(LEVEE_DESCRIBE)};
+#undef LEVEE_DESCRIBE
+
+std::string_view name_of(xdp_action verdict) {
+    if (verdict == XDP_PASS) return "pass";
+    if (verdict == XDP_TX) return "tx";
+    return verdict == XDP_REDIRECT ? "redirect" : "drop";
+}
+
+levee_listener key_of(const Endpoint& endpoint) {
+    levee_listener key{.port = htons(endpoint.port)};
+    std::ranges::copy(endpoint.address.bytes(), key.address);
+    return key;
+}
+
+std::set<Endpoint> read_listeners(const os::Descriptor& map) {
+    std::set<Endpoint> listeners;
+    levee_listener key{};
+    for (const levee_listener* previous = nullptr;
+         bpf_map_get_next_key(map.get(), previous, &key) == 0; previous = &key) {
+        listeners.insert({Address::from_bytes(key.address), ntohs(key.port)});
+    }
+    if (errno != ENOENT) throw_bpf_error("read the filter's listeners");
+    return listeners;
+}
+
+os::Descriptor duplicate(const os::Descriptor& map) {
+    return os::Descriptor::checked(fcntl(map.get(), F_DUPFD_CLOEXEC, 0), "duplicate a descriptor");
+}
+
+}  // namespace
+
+Filter::Filter(os::Interface interface, Program program)
+    : interface_(std::move(interface)), program_(std::move(program)) {}
+
+std::optional<Filter> Filter::find(const os::Interface& interface) {
+    std::optional<Program> program = find_program(interface);
+    if (!program) return std::nullopt;
+    return Filter(interface, std::move(*program));
+}
+
+Filter Filter::attach_or_adopt(const os::Interface& interface, std::optional<Mode> mode) {
+    if (interface.rx_queues > LEVEE_MAX_QUEUES) {
+        throw Error(fmt::format(
+            "{0} has {1} RX queues and Levee serves at most {2}; run `ethtool -L {0} combined {2}`",
+            interface.name, interface.rx_queues, LEVEE_MAX_QUEUES));
+    }
+    std::optional<Filter> found = find(interface);
+    if (!found) return {interface, attach_program(interface, mode)};
+    if (mode && *mode != found->mode()) {
+        throw Error(fmt::format(
+            "the filter is attached to {0} in {1} mode, not {2}; run `levee detach {0}` first",
+            interface.name, name_of(found->mode()), name_of(*mode)));
+    }
+    return std::move(*found);
+}
+
+void Filter::detach() {
+    detach_program(interface_, program_);
+}
+
+std::vector<CounterRow> Filter::read_counters() const {
+    const int cpu_count = libbpf_num_possible_cpus();
+    if (cpu_count < 0) throw_errno("read /sys/devices/system/cpu/possible", -cpu_count);
+
+    std::vector<CounterRow> rows;
+    std::vector<levee_queue_counters> cpus(cpu_count);
+    // Every queue, since the interface may once have had more than it has now.
+    for (unsigned queue = 0; queue < LEVEE_MAX_QUEUES; ++queue) {
+        if (bpf_map_lookup_elem(program_.counters.get(), &queue, cpus.data()) != 0) {
+            throw_bpf_error("read the filter's counters");
+        }
+        for (std::size_t reason = 0; reason < reasons.size(); ++reason) {
+            CounterRow row{queue, name_of(reasons[reason].verdict), reasons[reason].label};
+            for (const levee_queue_counters& cpu : cpus) {
+                row.packets += cpu.reasons[reason].packets;
+                row.bytes += cpu.reasons[reason].bytes;
+            }
+            if (row.packets != 0) rows.push_back(row);
+        }
+    }
+    return rows;
+}
+
+void Filter::set_listeners(std::span<const Endpoint> listeners) {
+    const std::set<Endpoint> wanted(listeners.begin(), listeners.end());
+    if (wanted.size() > LEVEE_MAX_LISTENERS) {
+        throw Error(fmt::format(
+            "{} would have {} pairs of address and port, and the filter holds {}; name fewer "
+            "addresses, or give some listeners transport = \"kernel\"",
+            interface_.name, wanted.size(), LEVEE_MAX_LISTENERS));
+    }
+
+    const int map = program_.listeners.get();
+    for (const Endpoint& listener : read_listeners(program_.listeners)) {
+        const levee_listener key = key_of(listener);
+        if (!wanted.contains(listener) && bpf_map_delete_elem(map, &key) != 0) {
+            throw_bpf_error("remove a listener from the filter");
+        }
+    }
+    for (const Endpoint& listener : wanted) {
+        const levee_listener key = key_of(listener);
+        const std::uint8_t present = 1;
+        if (bpf_map_update_elem(map, &key, &present, BPF_NOEXIST) != 0 && errno != EEXIST) {
+            throw_bpf_error("add a listener to the filter");
+        }
+    }
+}
+
+Generation Filter::begin_generation(std::size_t flow_capacity) {
+    constexpr std::size_t most = std::numeric_limits<std::uint32_t>::max();
+    const MapShape shape{
+        .name = LEVEE_NAME_OF(LEVEE_MAP(flow_table)),
+        .type = BPF_MAP_TYPE_HASH,
+        .key_bytes = sizeof(levee_flow_key),
+        .value_bytes = sizeof(levee_flow),
+        .entries = static_cast<std::uint32_t>(std::min(flow_capacity, most)),
+    };
+    os::Descriptor flows = provide_inner_map(program_.flows, shape);
+
+    levee_settings settings{};
+    if (bpf_map_lookup_elem(program_.settings.get(), &settings_key, &settings) != 0) {
+        throw_bpf_error("read the filter's settings");
+    }
+    settings.generation = std::max(settings.generation + 1, 1U);
+    settings.mtu = interface_.mtu;
+    // With the old key, a resent first segment would open an old engine's connection again.
+    if (getentropy(&settings.cookie_key, sizeof settings.cookie_key) != 0) {
+        throw_errno("draw a key for SYN cookies");
+    }
+    if (bpf_map_update_elem(program_.settings.get(), &settings_key, &settings, BPF_ANY) != 0) {
+        throw_bpf_error("write the filter's settings");
+    }
+
+    sweeper_.emplace(duplicate(flows), settings.generation, Clock::now());
+    return {settings.generation, settings.cookie_key, std::move(flows),
+            duplicate(program_.sockets)};
+}
+
+std::size_t Filter::sweep(Instant now) {
+    return sweeper_ ? sweeper_->sweep(now) : 0;
+}
+
+os::Descriptor Filter::worker_counters(unsigned queues) {
+    const MapShape shape{
+        .name = LEVEE_NAME_OF(LEVEE_MAP(slots)),
+        .type = BPF_MAP_TYPE_ARRAY,
+        .flags = BPF_F_MMAPABLE | BPF_F_INNER_MAP,
+        .key_bytes = sizeof(std::uint32_t),
+        .value_bytes = worker_slot_bytes,
+        .entries = queues,
+    };
+    return provide_inner_map(program_.workers, shape);
+}
+
+std::optional<WorkerCounters> Filter::find_worker_counters() const {
+    os::Descriptor array = open_inner_map(program_.workers, Access::read_only);
+    if (!array) return std::nullopt;
+    const unsigned slots = describe_map(array).max_entries;
+    return WorkerCounters{std::move(array), slots};
+}
+
+}  // namespace levee::filter

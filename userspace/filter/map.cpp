@@ -1,0 +1,90 @@
+// Opening maps by id, and keeping the inner ones large enough.
+#include "filter/map.hpp"
+
+#include <fmt/core.h>
+
+#include "base/error.hpp"
+
+namespace levee::filter {
+namespace {
+
+constexpr std::uint32_t only_slot = 0;
+
+std::string_view remedy_for(int code) {
+    switch (code) {
+    case EPERM:
+        return "; run as root, or with CAP_SYS_ADMIN and CAP_NET_ADMIN";
+    case ENOSYS:
+        return "; use a kernel built with CONFIG_BPF_SYSCALL";
+    case ENOMEM:
+        return "; BPF maps count against the cgroup's memory limit: raise it, or lower "
+               "`connections` under [memory]";
+    default:
+        return "";
+    }
+}
+
+}  // namespace
+
+void throw_bpf_error(std::string_view action, int code) {
+    throw Error(fmt::format("cannot {}: {}{}", action, describe_errno(code), remedy_for(code)));
+}
+
+os::Descriptor open_map(std::uint32_t id, Access access) {
+    const bpf_get_fd_by_id_opts options{
+        .sz = sizeof options,
+        .open_flags = access == Access::read_only ? BPF_F_RDONLY : 0U,
+    };
+    os::Descriptor map(bpf_map_get_fd_by_id_opts(id, &options));
+    if (!map) throw_bpf_error("open a map of the filter");
+    return map;
+}
+
+bpf_map_info describe_map(const os::Descriptor& map) {
+    bpf_map_info info{};
+    std::uint32_t length_bytes = sizeof info;
+    if (bpf_obj_get_info_by_fd(map.get(), &info, &length_bytes) != 0) {
+        throw_bpf_error("examine a map of the filter");
+    }
+    return info;
+}
+
+os::Descriptor open_inner_map(const os::Descriptor& outer, Access access) {
+    std::uint32_t id = 0;
+    if (bpf_map_lookup_elem(outer.get(), &only_slot, &id) == 0) return open_map(id, access);
+    if (errno != ENOENT) throw_bpf_error("read a map of the filter");
+    return {};
+}
+
+os::Descriptor provide_inner_map(const os::Descriptor& outer, const MapShape& shape) {
+    os::Descriptor existing = open_inner_map(outer);
+    if (existing && describe_map(existing).max_entries >= shape.entries) return existing;
+
+    bpf_map_create_opts options{};
+    options.sz = sizeof options;
+    options.map_flags = shape.flags;
+    const int number = bpf_map_create(shape.type, shape.name, shape.key_bytes, shape.value_bytes,
+                                      shape.entries, &options);
+    os::Descriptor created(number);
+    if (!created || bpf_map_update_elem(outer.get(), &only_slot, &number, BPF_ANY) != 0) {
+        const int code = errno;
+        throw_bpf_error(fmt::format("make the map {} with {} entries", shape.name, shape.entries),
+                        code);
+    }
+    return created;
+}
+
+std::size_t delete_flows(int flows, std::span<const levee_flow_key> keys) {
+    std::size_t failures = 0;
+    while (!keys.empty()) {
+        auto count = static_cast<std::uint32_t>(keys.size());
+        if (bpf_map_delete_batch(flows, keys.data(), &count, nullptr) == 0) break;
+        // The kernel stops at the first failure and sets `count`, unless it refuses the whole call.
+        if (count >= keys.size()) return failures + keys.size();
+        if (errno != ENOENT) ++failures;
+        keys = keys.subspan(count + 1);
+    }
+    return failures;
+}
+
+}  // namespace levee::filter

@@ -1,0 +1,45 @@
+// The few things that this folder does to BPF maps of any kind.
+#pragma once
+
+#include <bpf/bpf.h>
+
+#include <cstdint>
+#include <span>
+#include <string_view>
+
+#include "levee/flow.h"
+#include "os/descriptor.hpp"
+
+// The text of a macro's expansion, for the names in levee/maps.h.
+#define LEVEE_QUOTE(text) #text
+#define LEVEE_NAME_OF(macro) LEVEE_QUOTE(macro)
+
+namespace levee::filter {
+
+enum class Access { read_only, read_write };
+
+// Throws "cannot <action>: ...", with the remedy where the errno suggests one.
+[[noreturn]] void throw_bpf_error(std::string_view action, int code = errno);
+
+os::Descriptor open_map(std::uint32_t id, Access access = Access::read_write);
+bpf_map_info describe_map(const os::Descriptor& map);
+
+// The map in the only slot of `outer`, if there is one.
+os::Descriptor open_inner_map(const os::Descriptor& outer, Access access = Access::read_write);
+
+struct MapShape {
+    const char* name = nullptr;
+    bpf_map_type type = BPF_MAP_TYPE_UNSPEC;
+    std::uint32_t flags = 0;
+    std::uint32_t key_bytes = 0;
+    std::uint32_t value_bytes = 0;
+    std::uint32_t entries = 0;
+};
+
+// The map in the only slot of `outer`, which is first replaced unless it has entries enough.
+os::Descriptor provide_inner_map(const os::Descriptor& outer, const MapShape& shape);
+
+// Deletes in batches, passing over keys that have gone already. Returns how many were refused.
+std::size_t delete_flows(int flows, std::span<const levee_flow_key> keys);
+
+}  // namespace levee::filter

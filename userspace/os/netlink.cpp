@@ -1,0 +1,108 @@
+// One request and its answers, on a socket of their own.
+#include "os/netlink.hpp"
+
+#include <linux/if_link.h>
+#include <linux/rtnetlink.h>
+
+#include <array>
+#include <memory>
+#include <vector>
+
+#include "base/error.hpp"
+#include "base/units.hpp"
+
+namespace levee::os {
+namespace {
+
+using OnMessage = std::function<void(const nlmsghdr&)>;
+
+class Request {
+public:
+    Request(std::uint16_t type, std::uint16_t flags) {
+        message().nlmsg_len = sizeof(nlmsghdr);
+        message().nlmsg_type = type;
+        message().nlmsg_flags = NLM_F_REQUEST | flags;
+    }
+
+    nlmsghdr& message() { return *reinterpret_cast<nlmsghdr*>(bytes_.data()); }
+
+private:
+    alignas(nlmsghdr) std::array<char, 256> bytes_{};
+};
+
+// Both NLMSG_ERROR and NLMSG_DONE start with a negated errno, or zero.
+NetlinkResult read_result(const nlmsghdr& message) {
+    NetlinkResult result{.error = -*static_cast<const int*>(mnl_nlmsg_get_payload(&message))};
+    if (message.nlmsg_type != NLMSG_ERROR) return result;
+    if (const nlattr* const text = find_attribute(message, sizeof(nlmsgerr), NLMSGERR_ATTR_MSG)) {
+        result.explanation = mnl_attr_get_str(text);
+    }
+    return result;
+}
+
+NetlinkResult exchange(const nlmsghdr& request, const OnMessage& on_message) {
+    const std::unique_ptr<mnl_socket, decltype(&mnl_socket_close)> socket(
+        mnl_socket_open2(NETLINK_ROUTE, SOCK_CLOEXEC), mnl_socket_close);
+    if (!socket) throw_errno("open a netlink socket");
+
+    // Errors then come with an explanation, and without a copy of the request.
+    int on = 1;
+    if (mnl_socket_setsockopt(socket.get(), NETLINK_EXT_ACK, &on, sizeof on) < 0 ||
+        mnl_socket_setsockopt(socket.get(), NETLINK_CAP_ACK, &on, sizeof on) < 0 ||
+        mnl_socket_sendto(socket.get(), &request, request.nlmsg_len) < 0) {
+        throw_errno("send a netlink request");
+    }
+
+    std::vector<char> buffer(64 * kibibyte);
+    while (true) {
+        auto left =
+            static_cast<int>(mnl_socket_recvfrom(socket.get(), buffer.data(), buffer.size()));
+        if (left < 0 && errno != EINTR) throw_errno("read a netlink answer");
+        for (const auto* message = reinterpret_cast<const nlmsghdr*>(buffer.data());
+             mnl_nlmsg_ok(message, left); message = mnl_nlmsg_next(message, &left)) {
+            if (message->nlmsg_type == NLMSG_DONE || message->nlmsg_type == NLMSG_ERROR) {
+                return read_result(*message);
+            }
+            on_message(*message);
+        }
+    }
+}
+
+}  // namespace
+
+void dump_netlink(std::uint16_t type, std::size_t header_bytes, const OnMessage& on_message) {
+    Request request(type, NLM_F_DUMP);
+    mnl_nlmsg_put_extra_header(&request.message(), header_bytes);
+    const NetlinkResult result = exchange(request.message(), on_message);
+    if (result.error != 0) throw_errno("list interfaces and addresses", result.error);
+}
+
+const nlattr* find_attribute(const nlmsghdr& message, std::size_t header_bytes,
+                             std::uint16_t type) {
+    const auto* const end = static_cast<const char*>(mnl_nlmsg_get_payload_tail(&message));
+    for (const auto* attribute =
+             static_cast<const nlattr*>(mnl_nlmsg_get_payload_offset(&message, header_bytes));
+         mnl_attr_ok(attribute, static_cast<int>(end - reinterpret_cast<const char*>(attribute)));
+         attribute = mnl_attr_next(attribute)) {
+        if (mnl_attr_get_type(attribute) == type) return attribute;
+    }
+    return nullptr;
+}
+
+NetlinkResult swap_xdp_program(unsigned interface_index, int expected, int program,
+                               std::uint32_t mode_flag) {
+    Request request(RTM_SETLINK, NLM_F_ACK);
+    nlmsghdr* const message = &request.message();
+    auto* const link =
+        static_cast<ifinfomsg*>(mnl_nlmsg_put_extra_header(message, sizeof(ifinfomsg)));
+    link->ifi_index = static_cast<int>(interface_index);
+
+    nlattr* const xdp = mnl_attr_nest_start(message, IFLA_XDP);
+    mnl_attr_put(message, IFLA_XDP_FD, sizeof program, &program);
+    mnl_attr_put(message, IFLA_XDP_EXPECTED_FD, sizeof expected, &expected);
+    mnl_attr_put_u32(message, IFLA_XDP_FLAGS, mode_flag | XDP_FLAGS_REPLACE);
+    mnl_attr_nest_end(message, xdp);
+    return exchange(*message, [](const nlmsghdr&) {});
+}
+
+}  // namespace levee::os

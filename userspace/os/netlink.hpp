@@ -1,0 +1,31 @@
+// Questions to the kernel's routing netlink, and the one change that Levee asks of it.
+#pragma once
+
+#include <libmnl/libmnl.h>
+
+#include <cstddef>
+#include <cstdint>
+#include <functional>
+#include <string>
+
+namespace levee::os {
+
+// Calls `on_message` for each object of a kind, such as RTM_GETLINK. `header_bytes` is the size of
+// that kind's own header.
+void dump_netlink(std::uint16_t type, std::size_t header_bytes,
+                  const std::function<void(const nlmsghdr&)>& on_message);
+
+// Null if the message has none of that type.
+const nlattr* find_attribute(const nlmsghdr& message, std::size_t header_bytes, std::uint16_t type);
+
+struct NetlinkResult {
+    int error = 0;            // an errno
+    std::string explanation;  // the kernel's or the driver's own words, if it gave any
+};
+
+// Puts `program` on an interface's XDP hook, or with -1 empties it, provided that the hook holds
+// `expected` (-1 for nothing). libbpf can do this too, but tells only its log why it could not.
+NetlinkResult swap_xdp_program(unsigned interface_index, int expected, int program,
+                               std::uint32_t mode_flag);
+
+}  // namespace levee::os

@@ -1,0 +1,147 @@
+// Making an AF_XDP socket, and saying why it could not be made.
+#include <fcntl.h>
+#include <fmt/core.h>
+#include <sys/resource.h>
+#include <sys/socket.h>
+#include <unistd.h>
+
+#include <thread>
+
+#include "base/error.hpp"
+#include "base/time.hpp"
+#include "xsk/socket.hpp"
+
+namespace levee::xsk {
+namespace {
+
+// XDP_MAX_TX_SKB_BUDGET, which is newer than the oldest headers that Levee builds with.
+constexpr int tx_budget_option = 9;
+constexpr int tx_budget_frames = 256;
+
+// The kernel lets go of a closed socket's queue a little later.
+constexpr Duration busy_patience = 2s;
+constexpr Duration busy_pause = 10ms;
+
+constexpr std::size_t umem_bytes = (Socket::rx_frames + Socket::tx_frames) * Socket::frame_bytes;
+
+// The kernel can hand a frame back before it shows that it has read the entry that named it. The
+// rings that we write have twice as many entries as there are frames, and so always have room.
+constexpr std::uint32_t slack = 2;
+
+std::string remedy_for(int code) {
+    switch (code) {
+    case EPERM:
+        return "; run as root, or with CAP_NET_RAW";
+    case EAFNOSUPPORT:
+        return "; use a kernel built with CONFIG_XDP_SOCKETS, and allow AF_XDP if a service "
+               "manager restricts address families; or set transport = \"kernel\"";
+    case ENOBUFS:
+        return fmt::format(
+            "; each queue locks {} MiB: run with CAP_IPC_LOCK, or raise the limit on locked memory "
+            "(ulimit -l, LimitMEMLOCK)",
+            umem_bytes / mebibyte);
+    case EBUSY:
+        return "; another AF_XDP socket holds the queue: stop its process (`ss --xdp -p` names it)";
+    case EINVAL:
+        return "; check that the queue exists (`ethtool -l`), or set transport = \"kernel\"";
+    default:
+        return "";
+    }
+}
+
+[[noreturn]] void throw_setup_error(std::string_view action, int code) {
+    throw Error(fmt::format("cannot {}: {}{}", action, describe_errno(code), remedy_for(code)));
+}
+
+// It matters only without CAP_IPC_LOCK, and if it fails the error about locked memory follows.
+void raise_memory_lock_limit() {
+    rlimit limit{};
+    if (getrlimit(RLIMIT_MEMLOCK, &limit) != 0) return;
+    limit.rlim_cur = limit.rlim_max;
+    setrlimit(RLIMIT_MEMLOCK, &limit);
+}
+
+}  // namespace
+
+Socket::Socket(memory::Arena& arena, const os::Interface& interface, unsigned queue,
+               bool try_zero_copy)
+    : frames_(reinterpret_cast<std::uint8_t*>(arena.take(umem_bytes, getpagesize()).data()),
+              umem_bytes),
+      free_(arena.take_array<std::uint32_t>(tx_frames)) {
+    register_frames();
+    bind(interface, queue, try_zero_copy);
+    tune();
+}
+
+void Socket::register_frames() {
+    raise_memory_lock_limit();
+    const xsk_umem_config config{
+        .fill_size = slack * rx_frames,
+        .comp_size = tx_frames,
+        .frame_size = frame_bytes,
+    };
+    xsk_umem* umem = nullptr;
+    if (const int result = xsk_umem__create(&umem, frames_.data(), frames_.size(), &fill_,
+                                            &completions_, &config)) {
+        throw_setup_error("open an AF_XDP socket", -result);
+    }
+    umem_.reset(umem);
+
+    // Before binding, because some drivers never recover from finding this ring empty.
+    std::uint32_t position = 0;
+    xsk_ring_prod__reserve(&fill_, rx_frames, &position);
+    for (std::uint32_t frame = 0; frame < rx_frames; ++frame) {
+        *xsk_ring_prod__fill_addr(&fill_, position + frame) = frame * frame_bytes;
+    }
+    xsk_ring_prod__submit(&fill_, rx_frames);
+
+    for (; free_count_ < tx_frames; ++free_count_) {
+        free_[free_count_] = static_cast<std::uint32_t>((rx_frames + free_count_) * frame_bytes);
+    }
+}
+
+void Socket::bind(const os::Interface& interface, unsigned queue, bool try_zero_copy) {
+    // Told neither mode, the kernel asks the driver for zero-copy and falls back to copying.
+    const xsk_socket_config config{
+        .rx_size = rx_frames,
+        .tx_size = slack * tx_frames,
+        .libxdp_flags = XSK_LIBXDP_FLAGS__INHIBIT_PROG_LOAD,
+        .bind_flags =
+            static_cast<std::uint16_t>(XDP_USE_NEED_WAKEUP | (try_zero_copy ? 0 : XDP_COPY)),
+    };
+    const Instant deadline = Clock::now() + busy_patience;
+    xsk_socket* socket = nullptr;
+    while (const int result = xsk_socket__create(&socket, interface.name.c_str(), queue,
+                                                 umem_.get(), &rx_, &tx_, &config)) {
+        if (result != -EBUSY || Clock::now() > deadline) {
+            throw_setup_error(
+                fmt::format("bind an AF_XDP socket to queue {} of {}", queue, interface.name),
+                -result);
+        }
+        std::this_thread::sleep_for(busy_pause);
+    }
+    socket_.reset(socket);
+    descriptor_ = xsk_socket__fd(socket);
+
+    xdp_options granted{};
+    socklen_t length_bytes = sizeof granted;
+    if (getsockopt(descriptor_, SOL_XDP, XDP_OPTIONS, &granted, &length_bytes) != 0) {
+        throw_errno("ask for an AF_XDP socket's mode");
+    }
+    is_zero_copy_ = (granted.flags & XDP_OPTIONS_ZEROCOPY) != 0;
+}
+
+// The socket works without any of these.
+void Socket::tune() {
+    // A copy of the descriptor in another program would keep the queue busy.
+    fcntl(descriptor_, F_SETFD, FD_CLOEXEC);
+
+    // Copy mode charges each frame in flight to the send buffer.
+    const int buffer_bytes = tx_frames * frame_bytes;
+    if (setsockopt(descriptor_, SOL_SOCKET, SO_SNDBUFFORCE, &buffer_bytes, sizeof(int)) != 0) {
+        setsockopt(descriptor_, SOL_SOCKET, SO_SNDBUF, &buffer_bytes, sizeof(int));
+    }
+    setsockopt(descriptor_, SOL_XDP, tx_budget_option, &tx_budget_frames, sizeof(int));
+}
+
+}  // namespace levee::xsk
