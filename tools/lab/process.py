@@ -75,6 +75,11 @@ class Process:
     def running(self) -> bool:
         return self.exit_status() is None
 
+    @property
+    def stopped(self) -> bool:
+        """Whether `stop` or `wait` has taken its exit status."""
+        return self._child.returncode is not None
+
     def signal(self, number: int) -> None:
         if self.running():
             os.kill(self.pid, number)
@@ -104,7 +109,7 @@ class Process:
 
     def stop(self) -> int:
         """Asks it to end, then kills what is left of its group. Returns its exit status."""
-        if self._child.returncode is None:
+        if not self.stopped:
             self.signal(signal.SIGTERM)
             with suppress(LabError):
                 wait_until(lambda: not self.running(), self.name, seconds=10)

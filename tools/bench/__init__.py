@@ -1,0 +1,1 @@
+"""`make bench`: what a request costs each proxy, in time of its core. See docs/lab.md."""

@@ -1,0 +1,36 @@
+"""The proxies that can be measured, by name."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import partial
+
+from tools.lab import peers
+from tools.lab.build import BUILD, built
+from tools.lab.levee import Levee, proxy_settings
+from tools.lab.network import Endpoint, Lab
+from tools.lab.nginx import ORIGIN
+from tools.lab.process import Process
+
+
+@dataclass(frozen=True)
+class Contender:
+    start: Callable[[Lab, Endpoint, int], Process]  # at that address, on that core
+    version_command: tuple[str, ...]
+    is_peer: bool = True
+
+
+def _levee(transport: str, lab: Lab, address: Endpoint, cpu: int) -> Process:
+    settings = proxy_settings(lab, address, ORIGIN, transport)
+    settings["edge"]["cpus"] = [cpu]
+    return Levee(lab, ["taskset", "--cpu-list", cpu, built("levee")]).start(settings).process
+
+
+_LEVEE_VERSION = (str(BUILD / "levee"), "--version")
+
+CONTENDERS = {
+    "levee-xdp": Contender(partial(_levee, "xdp"), _LEVEE_VERSION, is_peer=False),
+    "levee-kernel": Contender(partial(_levee, "kernel"), _LEVEE_VERSION, is_peer=False),
+    "nginx": Contender(peers.start_nginx_proxy, ("nginx", "-v")),
+    "haproxy": Contender(peers.start_haproxy, ("haproxy", "-v")),
+    "h2o": Contender(peers.start_h2o, ("h2o", "--version")),
+}

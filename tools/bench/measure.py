@@ -1,0 +1,67 @@
+"""Measures one contender on one row, once."""
+
+import os
+from dataclasses import dataclass
+from pathlib import Path
+
+from tools.bench.contenders import Contender
+from tools.bench.rows import Row
+from tools.lab.errors import LabError
+from tools.lab.network import Lab
+from tools.lab.nginx import start_origin
+from tools.lab.traffic import Wrk, WrkReport, curl
+
+LOAD_CPU = 0  # wrk, the origin and this program
+PROXY_CPU = 1
+WARM_UP_SECONDS = 1
+
+
+@dataclass(frozen=True)
+class Sample:
+    core_microseconds: float  # busy time of the proxy's core, for each request
+    requests_per_second: float
+    p99_milliseconds: float
+    failures: int
+
+
+def claim_cores() -> None:
+    """Moves this program, and so all that it starts, off the proxy's core."""
+    if not {LOAD_CPU, PROXY_CPU} <= os.sched_getaffinity(0):
+        raise LabError(f"the benchmark needs CPUs {LOAD_CPU} and {PROXY_CPU}")
+    os.sched_setaffinity(0, {LOAD_CPU})
+
+
+def busy_seconds(cpu: int) -> float:
+    """Interrupts count: a process's own CPU time leaves out much of what its packets cost."""
+    lines = (line.split() for line in Path("/proc/stat").read_text().splitlines())
+    ticks = next(fields[1:8] for fields in lines if fields[0] == f"cpu{cpu}")
+    user, nice, system, _idle, _iowait, irq, softirq = map(int, ticks)
+    return (user + nice + system + irq + softirq) / os.sysconf("SC_CLK_TCK")
+
+
+def measure(row: Row, contender: Contender, seconds: int) -> Sample:
+    # A lab of its own: no contender inherits another's sockets in TIME-WAIT, or Levee's filter.
+    with Lab() as lab:
+        site = lab.edge.endpoint()
+        url = site.url(row.target)
+        start_origin(lab, cpu=LOAD_CPU)
+        proxy = contender.start(lab, site, PROXY_CPU)
+        if curl(lab, url) != row.body:
+            raise LabError(f"{proxy.name} did not return the origin's answer for {url}")
+
+        def load(duration: int) -> WrkReport:
+            return Wrk(lab, url, row.connections, duration, row.headers, LOAD_CPU).report()
+
+        load(WARM_UP_SECONDS)
+        before = busy_seconds(PROXY_CPU)
+        report = load(seconds)
+        busy = busy_seconds(PROXY_CPU) - before
+        if report.requests == 0 or not proxy.running():
+            raise LabError(f"{proxy.name} stopped serving:\n{proxy.output()}")
+
+    return Sample(
+        core_microseconds=1e6 * busy / report.requests,
+        requests_per_second=report.requests / report.seconds,
+        p99_milliseconds=report.p99_milliseconds,
+        failures=report.failures,
+    )

@@ -1,0 +1,33 @@
+"""The work that is measured. A new row is a new entry in ROWS."""
+
+from dataclasses import dataclass
+
+from tools.bench.contenders import CONTENDERS
+from tools.lab.nginx import LARGE_BODY, LARGE_TARGET, SMALL_BODY
+
+
+@dataclass(frozen=True)
+class Goal:
+    """That contender serves at least `ratio` times the best peer's requests per core-second."""
+
+    contender: str
+    ratio: float
+
+
+@dataclass(frozen=True)
+class Row:
+    title: str
+    connections: int = 256
+    target: str = "/"
+    body: str = SMALL_BODY
+    headers: tuple[str, ...] = ()
+    contenders: tuple[str, ...] = tuple(CONTENDERS)
+    goal: Goal | None = None
+
+
+ROWS = {
+    "small": Row("Small responses, 256 connections", goal=Goal("levee-xdp", 1.2)),
+    "many": Row("Small responses, 4,096 connections", connections=4096),
+    "close": Row("A new connection for each request", headers=("Connection: close",)),
+    "large": Row("64 KiB responses", target=LARGE_TARGET, body=LARGE_BODY),
+}

@@ -1,0 +1,107 @@
+"""Runs `levee` on the edge host, and reads its status and its counters."""
+
+import json
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, Self
+
+from tools.lab.build import built
+from tools.lab.network import Endpoint, Lab
+from tools.lab.process import Outcome, Word
+
+# A settings file: each key is a table's header, and a list is an array of tables.
+Settings = dict[str, Any]
+
+
+def proxy_settings(
+    lab: Lab, address: Endpoint, backend: Endpoint, transport: str = "xdp"
+) -> Settings:
+    """One listener on the edge's interface, in front of one backend."""
+    return {
+        "edge": {"interfaces": [lab.edge.interface]},
+        "listen": [{"address": str(address), "transport": transport}],
+        "upstream.app": {"servers": [str(backend)]},
+        "route": [{"upstream": "app"}],
+        "limits": {"mode": "off"},
+    }
+
+
+def to_toml(settings: Settings) -> str:
+    def pair(key: str, value: object) -> str:
+        return f"{key} = {literal(value)}"
+
+    def literal(value: object) -> str:
+        if isinstance(value, dict):
+            return "{ " + ", ".join(pair(*item) for item in value.items()) + " }"
+        if isinstance(value, list):
+            return "[" + ", ".join(map(literal, value)) + "]"
+        return json.dumps(value)
+
+    lines = []
+    for name, tables in settings.items():
+        repeated = isinstance(tables, list)
+        for table in tables if repeated else [tables]:
+            lines.append(f"[[{name}]]" if repeated else f"[{name}]")
+            lines += [pair(*item) for item in table.items()]
+    return "\n".join(lines) + "\n"
+
+
+@dataclass(frozen=True)
+class Stats:
+    """What `levee stats --json` printed."""
+
+    metrics: Mapping[str, list[dict[str, Any]]]
+
+    def by(self, name: str, label: str, **where: str) -> dict[str, int]:
+        """Sums for each value of a label, over the samples with the labels in `where`."""
+        sums: dict[str, int] = {}
+        for sample in self.metrics[name]:
+            if where.items() <= sample["labels"].items():
+                key = sample["labels"].get(label, "")
+                sums[key] = sums.get(key, 0) + sample["value"]
+        return sums
+
+    def total(self, name: str, **where: str) -> int:
+        return sum(self.by(name, "", **where).values())
+
+
+class Levee:
+    """The `levee` command on the edge host, with a run directory inside the lab's folder."""
+
+    def __init__(self, lab: Lab, program: Sequence[Word] | None = None) -> None:
+        """`program` replaces the path of the binary, to run it through `setpriv` or the like."""
+        self._lab = lab
+        self._command: list[Word] = [
+            "env",
+            f"LEVEE_RUN_DIR={lab.folder}/run",
+            f"LEVEE_STATE_DIR={lab.folder}/state",
+            *(program or [built("levee")]),
+        ]
+
+    def __call__(self, *arguments: Word, check: bool = True) -> Outcome:
+        return self._lab.edge.run(*self._command, *arguments, check=check)
+
+    def write(self, settings: Settings) -> Path:
+        return self._lab.write("levee.toml", to_toml(settings))
+
+    def start(self, settings: Settings) -> Self:
+        return self.start_with("-c", self.write(settings))
+
+    def start_with(self, *arguments: Word) -> Self:
+        """Starts `levee run` with these arguments, and waits until it serves."""
+        self.process = self._lab.edge.start("levee", *self._command, "run", *arguments)
+        self.wait_until_ready()
+        return self
+
+    def wait_until_ready(self, restarts: int = 0) -> None:
+        self.process.wait_until(
+            lambda: self.process.output().splitlines().count("levee: ready") > restarts, "be ready"
+        )
+
+    def status(self) -> dict[str, Any]:
+        status: dict[str, Any] = json.loads(self("status", "--json").stdout)
+        return status
+
+    def stats(self) -> Stats:
+        return Stats(json.loads(self("stats", "--json").stdout))

@@ -1,0 +1,47 @@
+"""Runs nginx on the edge host, and with it the origin that every proxy stands in front of."""
+
+from tools.lab.network import Endpoint, Lab
+from tools.lab.process import Process
+
+ORIGIN = Endpoint("127.0.0.1", 8080)
+SMALL_BODY = "ok\n"  # the origin's answer to every target but this one:
+LARGE_TARGET = "/64KiB"
+LARGE_BODY = "0123456789abcde\n" * 4096
+
+
+def start_nginx(lab: Lab, name: str, port: int, http: str, cpu: int | None = None) -> Process:
+    """One worker and no access log. `http` is the rest of that block."""
+    temporary_paths = "\n".join(
+        f"{kind}_temp_path {lab.folder}/{name}-{kind};"
+        for kind in ("client_body", "proxy", "fastcgi", "uwsgi", "scgi")
+    )
+    settings = f"""
+        daemon off;
+        pid {lab.folder}/{name}.pid;
+        error_log stderr crit;
+        worker_processes 1;
+        events {{ worker_connections 16384; }}
+        http {{
+            access_log off;
+            keepalive_requests 1000000000;
+            {temporary_paths}
+            {http}
+        }}
+    """
+    return lab.edge.serve(name, port, "nginx", "-c", lab.write(f"{name}.conf", settings), cpu=cpu)
+
+
+def start_origin(
+    lab: Lab, address: Endpoint = ORIGIN, name: str = "origin", cpu: int | None = None
+) -> Process:
+    http = f"""
+        sendfile on;
+        tcp_nopush on;
+        open_file_cache max=1;
+        server {{
+            listen {address} backlog=8192;
+            location / {{ return 200 "{SMALL_BODY}"; }}
+            location = {LARGE_TARGET} {{ alias {lab.write("large-body", LARGE_BODY)}; }}
+        }}
+    """
+    return start_nginx(lab, name, address.port, http, cpu)

@@ -1,0 +1,68 @@
+"""The proxies that Levee is compared with.
+
+Each has one worker, no access log, and keeps a backend connection alive for each client connection
+if it wants to.
+"""
+
+from tools.lab.network import Endpoint, Lab
+from tools.lab.nginx import ORIGIN, start_nginx
+from tools.lab.process import Process
+
+
+def start_nginx_proxy(lab: Lab, address: Endpoint, cpu: int) -> Process:
+    http = f"""
+        upstream origin {{
+            server {ORIGIN};
+            keepalive 8192;
+            keepalive_requests 1000000000;
+        }}
+        server {{
+            listen {address} backlog=8192;
+            location / {{
+                proxy_pass http://origin;
+                proxy_http_version 1.1;
+                proxy_set_header Connection "";
+                proxy_buffers 8 64k;  # a large answer takes few reads and no temporary file
+            }}
+        }}
+    """
+    return start_nginx(lab, "nginx", address.port, http, cpu)
+
+
+def start_haproxy(lab: Lab, address: Endpoint, cpu: int) -> Process:
+    settings = f"""\
+        global
+            nbthread 1
+            maxconn 8192
+            tune.pool-low-fd-ratio 50   # of descriptors, the share that idle backends may hold
+            tune.pool-high-fd-ratio 60
+        defaults
+            mode http
+            timeout connect 5s
+            timeout client 60s
+            timeout server 60s
+        listen proxy
+            bind {address}
+            http-reuse always
+            server origin {ORIGIN}
+    """
+    file = lab.write("haproxy.cfg", settings.rstrip(" "))
+    return lab.edge.serve("haproxy", address.port, "haproxy", "-db", "-f", file, cpu=cpu)
+
+
+def start_h2o(lab: Lab, address: Endpoint, cpu: int) -> Process:
+    settings = f"""
+        num-threads: 1
+        max-connections: 8192
+        listen:
+          host: {address.address}
+          port: {address.port}
+        hosts:
+          default:
+            paths:
+              /:
+                proxy.reverse.url: {ORIGIN.url()}
+                proxy.timeout.keepalive: 60000
+    """
+    file = lab.write("h2o.conf", settings)
+    return lab.edge.serve("h2o", address.port, "h2o", "--conf", file, cpu=cpu)

@@ -1,0 +1,77 @@
+"""What the client host sends: curl, wrk and the SYN flood. Each stops by itself."""
+
+import json
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from tools.lab.build import built
+from tools.lab.network import Endpoint, Lab
+from tools.lab.process import Process, Word
+
+# Neither a .curlrc nor a proxy from the environment may send a request elsewhere.
+CURL = ("curl", "--disable", "--noproxy", "*", "--silent", "--show-error", "--globoff")
+
+
+def curl(lab: Lab, url: str, *options: Word) -> str:
+    """The body of a successful response."""
+    return lab.client.run(*CURL, "--fail", "--max-time", 20, *options, url).stdout
+
+
+@dataclass(frozen=True)
+class WrkReport:
+    requests: int
+    received_bytes: int
+    seconds: float
+    p99_milliseconds: float
+    errors: dict[str, int]  # by kind; `status` counts answers of 400 and above
+
+    @property
+    def failures(self) -> int:
+        return sum(self.errors.values())
+
+
+class Wrk:
+    """One thread of wrk, in the background."""
+
+    def __init__(
+        self,
+        lab: Lab,
+        url: str,
+        connections: int,
+        seconds: int,
+        headers: Sequence[str] = (),
+        cpu: int | None = None,
+    ) -> None:
+        self._seconds = seconds
+        self.process = lab.client.start(
+            "wrk",
+            *("wrk", "--threads", 1, "--connections", connections, "--duration", seconds),
+            *("--timeout", 20, "--script", Path(__file__).with_name("report.lua")),
+            *(f"--header={header}" for header in headers),
+            url,
+            cpu=cpu,
+        )
+
+    def report(self) -> WrkReport:
+        """Waits for the run to end."""
+        output = self.process.finish(self._seconds + 30)
+        return WrkReport(**json.loads(output.splitlines()[-1]))
+
+
+class Flood:
+    """SYNs from forged sources, in the background."""
+
+    def __init__(self, lab: Lab, target: Endpoint, rate: int, seconds: int) -> None:
+        self._seconds = seconds
+        self.process: Process = lab.client.start(
+            "flood",
+            built("lab/flood"),
+            *("--dev", lab.client.interface, "--mac", lab.edge.mac),
+            *("--address", target.address, "--port", target.port),
+            *("--count", rate * seconds, "--rate", rate, "--seconds", seconds),
+        )
+
+    def sent(self) -> int:
+        """Waits for the flood to end."""
+        return int(self.process.finish(self._seconds + 30))
