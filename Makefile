@@ -25,7 +25,7 @@ quiet = $(if $(V),,@echo '  $1 $2';) mkdir -p $(@D);
 uses.base :=
 uses.os := base
 uses.memory := base os
-uses.stream := base os memory
+uses.stream := base os memory telemetry
 uses.telemetry := base
 uses.tcp := base os memory stream telemetry
 uses.http := base os memory
@@ -102,7 +102,7 @@ UNIT_SUITES := $(addprefix unit/,$(notdir $(wildcard tests/unit/*)))
 SUITES := $(UNIT_SUITES) sim bpf
 suite_modules = $(if $(filter unit/%,$1),$(uses.$(notdir $1)) $(notdir $1),$(suite.$1))
 suite.sim := $(uses.proxy) proxy tcp
-suite.bpf := $(uses.filter) filter
+suite.bpf := $(uses.filter) filter memory xsk
 
 $(BUILD)/sanitized/%.o: %.cpp
 	$(call quiet,CXX,$< (sanitized)) $(CXX) $(CXX_BASE) -Itests $(SANITIZE) -MMD -MP -c $< -o $@

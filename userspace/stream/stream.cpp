@@ -3,7 +3,7 @@
 
 #include <cassert>
 
-#include "stream/scheduler.hpp"
+#include "stream/context.hpp"
 
 namespace levee::stream {
 namespace {
@@ -12,18 +12,24 @@ constexpr std::size_t scarce_allowance_bytes = 16 * kibibyte;
 
 }  // namespace
 
+Stream::Stream(const Context& context, bool is_connecting)
+    : context_(context),
+      input_(context.pages),
+      output_(context.pages),
+      is_connecting_(is_connecting) {}
+
 void Stream::commit() {
-    if (!ListHook<TransportQueue>::is_linked()) scheduler_.committed_.push_back(*this);
+    if (!ListHook<TransportQueue>::is_linked()) context_.scheduler.committed_.push_back(*this);
 }
 
 void Stream::wake() {
     if (handler_ != nullptr && !ListHook<HandlerQueue>::is_linked()) {
-        scheduler_.woken_.push_back(*this);
+        context_.scheduler.woken_.push_back(*this);
     }
 }
 
 std::size_t Stream::queue_allowance() const {
-    return output_.pages().is_half_used() ? scarce_allowance_bytes : queue_limit_bytes;
+    return context_.pages.is_half_used() ? scarce_allowance_bytes : queue_limit_bytes;
 }
 
 std::size_t Stream::output_room() {
@@ -50,6 +56,7 @@ void Stream::report_connected() {
 void Stream::report_delivered(std::size_t length_bytes) {
     output_.consume(length_bytes);
     delivered_bytes_ += length_bytes;
+    delivered_at_ = context_.timers.now();
     // Waiting for a quarter of the queue to drain keeps the refills large.
     if (wants_room_ && output_.size() <= queue_allowance() / 4 * 3) {
         wants_room_ = false;

@@ -5,12 +5,14 @@
 
 #include "base/address.hpp"
 #include "base/list.hpp"
+#include "base/time.hpp"
 #include "base/units.hpp"
 #include "memory/chain.hpp"
 
 namespace levee::stream {
 
 class Scheduler;
+struct Context;
 struct HandlerQueue;
 struct TransportQueue;
 
@@ -38,12 +40,15 @@ public:
     // The user consumes from the one and appends to the other, then calls `commit`.
     memory::Chain& input() { return input_; }
     memory::Chain& output() { return output_; }
+    [[nodiscard]] const memory::Chain& input() const { return input_; }
+    [[nodiscard]] const memory::Chain& output() const { return output_; }
     void commit();
 
     // How much more the user should append. After it was 0, the handler runs when there is room.
     [[nodiscard]] std::size_t output_room();
 
-    // Rises as the peer takes output: tells a slow peer from a stuck one.
+    // When the peer last took output, which tells a slow peer from a stuck one.
+    [[nodiscard]] Instant delivered_at() const { return delivered_at_; }
     [[nodiscard]] std::uint64_t delivered_bytes() const { return delivered_bytes_; }
 
     [[nodiscard]] bool is_connecting() const { return is_connecting_; }
@@ -64,8 +69,8 @@ public:
 protected:
     enum class Ending : std::uint8_t { none, closed, aborted };
 
-    Stream(Scheduler& scheduler, memory::PageCache& pages, bool is_connecting = false)
-        : scheduler_(scheduler), input_(pages), output_(pages), is_connecting_(is_connecting) {}
+    // The context must outlive the stream.
+    explicit Stream(const Context& context, bool is_connecting = false);
     ~Stream() = default;
 
     // The transport's turn: send output, make use of freed input room, act on `ending`.
@@ -78,6 +83,7 @@ protected:
     void report_input_ended();
     void report_failure(Failure failure);
 
+    [[nodiscard]] const Context& context() const { return context_; }
     [[nodiscard]] Ending ending() const { return ending_; }
 
     // `queue_limit_bytes`, or less while the worker is short of memory.
@@ -88,10 +94,11 @@ private:
 
     void release(Ending ending);
 
-    Scheduler& scheduler_;
+    const Context& context_;
     Handler* handler_ = nullptr;
     memory::Chain input_;
     memory::Chain output_;
+    Instant delivered_at_;
     std::uint64_t delivered_bytes_ = 0;
     Failure failure_ = Failure::none;
     Ending ending_ = Ending::none;

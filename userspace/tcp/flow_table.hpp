@@ -1,0 +1,64 @@
+// Finds a worker's state for a flow.
+#pragma once
+
+#include <levee/flow.h>
+
+#include <bit>
+#include <cstdint>
+#include <cstring>
+#include <span>
+
+#include "memory/arena.hpp"
+#include "tcp/sequence.hpp"
+#include "tcp/wire.hpp"
+
+namespace levee::tcp {
+
+// The part that a connection and the remnant of one have in common.
+struct Flow {
+    FlowKey key;
+    std::uint64_t hash;
+    Sequence cookie;  // our initial sequence number, which tells this use of the key from others
+    bool is_remnant = false;
+    Flow* next_in_bucket = nullptr;
+};
+
+// The hash is keyed, so a peer cannot aim its flows at one bucket.
+class FlowTable {
+public:
+    FlowTable(memory::Arena& arena, std::size_t capacity, const levee_hash_key& secret)
+        : buckets_(arena.take_array<Flow*>(std::bit_ceil(capacity))), secret_(secret) {}
+
+    [[nodiscard]] std::uint64_t hash(const FlowKey& key) const {
+        return levee_flow_hash(&secret_, &key);
+    }
+
+    [[nodiscard]] Flow* find(const FlowKey& key, std::uint64_t hash) const {
+        Flow* flow = bucket(hash);
+        while (flow != nullptr && std::memcmp(&flow->key, &key, sizeof key) != 0) {
+            flow = flow->next_in_bucket;
+        }
+        return flow;
+    }
+
+    void insert(Flow& flow) {
+        flow.next_in_bucket = bucket(flow.hash);
+        bucket(flow.hash) = &flow;
+    }
+
+    void remove(Flow& flow) {
+        Flow** place = &bucket(flow.hash);
+        while (*place != &flow) place = &(*place)->next_in_bucket;
+        *place = flow.next_in_bucket;
+    }
+
+private:
+    [[nodiscard]] Flow*& bucket(std::uint64_t hash) const {
+        return buckets_[hash & (buckets_.size() - 1)];
+    }
+
+    std::span<Flow*> buckets_;
+    levee_hash_key secret_;
+};
+
+}  // namespace levee::tcp
