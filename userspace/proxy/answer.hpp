@@ -1,0 +1,48 @@
+// Responses that Levee gives itself.
+#pragma once
+
+#include <array>
+#include <chrono>
+#include <string_view>
+
+#include "memory/chain.hpp"
+
+namespace levee::proxy {
+
+// The cause is a fixed sentence: nothing that a client sent is ever echoed.
+struct Answer {
+    unsigned status;
+    std::string_view cause;
+};
+
+namespace answers {
+inline constexpr Answer no_route{404, "No route matches this host and path."};
+inline constexpr Answer slow_head{408, "The request's head did not arrive in time."};
+inline constexpr Answer slow_body{408, "The request's body stopped arriving."};
+inline constexpr Answer unreachable{502, "The backend could not be reached."};
+inline constexpr Answer hung_up{502, "The backend closed the connection without a whole answer."};
+inline constexpr Answer bad_response{502, "The backend's response was not valid HTTP."};
+inline constexpr Answer overloaded{503, "The proxy has no room for more requests."};
+inline constexpr Answer queue_timeout{503, "No connection to the backend came free in time."};
+inline constexpr Answer connect_timeout{504, "The backend did not accept a connection in time."};
+inline constexpr Answer response_timeout{504, "The backend did not answer in time."};
+}  // namespace answers
+
+// The value of a Date field (RFC 9110 5.6.7).
+class Date {
+public:
+    Date() { set({}); }
+
+    void set(std::chrono::system_clock::time_point time);
+    [[nodiscard]] std::string_view text() const { return {text_.data(), text_.size()}; }
+
+private:
+    std::array<char, std::string_view("Thu, 01 Jan 1970 00:00:00 GMT").size()> text_;
+};
+
+// False if memory ran out, and nothing was written.
+[[nodiscard]] bool write_answer(const Answer& answer, const Date& date,
+                                std::string_view connection_line, bool has_body,
+                                memory::Chain& output);
+
+}  // namespace levee::proxy

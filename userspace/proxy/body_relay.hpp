@@ -1,0 +1,39 @@
+// Moves a body from one queue to another, taking off its framing and putting on our own.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+
+#include "http/body.hpp"
+#include "memory/chain.hpp"
+
+namespace levee::proxy {
+
+// No byte of a peer's chunk framing is passed on, so the two sides cannot read it differently.
+class BodyRelay {
+public:
+    enum class Result : std::uint8_t { starved, blocked, done, malformed, out_of_memory };
+
+    BodyRelay() = default;
+    BodyRelay(http::Framing framing, const http::Limits& limits, bool writes_chunks)
+        : decoder_(framing, limits), writes_chunks_(writes_chunks) {}
+
+    // Stops once `room_bytes` have been written. It may go over by one link of the source.
+    Result move(memory::Chain& source, bool has_source_ended, memory::Chain& destination,
+                std::size_t room_bytes);
+
+    // Moves payload that was decoded earlier.
+    [[nodiscard]] bool write(memory::Chain& payload, std::size_t length_bytes,
+                             memory::Chain& destination) const;
+
+    void write_chunks() { writes_chunks_ = true; }
+
+    [[nodiscard]] bool is_done() const { return decoder_.is_done(); }
+    [[nodiscard]] http::Error error() const { return decoder_.error(); }
+
+private:
+    http::BodyDecoder decoder_;
+    bool writes_chunks_ = false;
+};
+
+}  // namespace levee::proxy

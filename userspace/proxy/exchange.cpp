@@ -1,0 +1,140 @@
+// The order of an exchange's phases, its deadlines and its ways to fail.
+#include "proxy/exchange.hpp"
+
+#include <algorithm>
+
+namespace levee::proxy {
+
+using telemetry::Counter;
+
+Exchange::Exchange(Client& client, std::shared_ptr<Snapshot> snapshot)
+    : client_(client),
+      snapshot_(std::move(snapshot)),
+      progress_at_(client.context.timers.now()),
+      request_parser_(client.region, settings().limits),
+      gathered_(client.context.pages),
+      response_parser_(client.region, settings().limits) {}
+
+Exchange::~Exchange() {
+    if (is_linked()) server().cancel(*this);
+    if (backend_ != nullptr) release_backend(false);
+}
+
+Outcome Exchange::advance() {
+    while (true) {
+        if (const Step outcome = run_phase()) return *outcome;
+    }
+}
+
+Exchange::Step Exchange::run_phase() {
+    if (phase_ == Phase::request_head) return read_request_head();
+    if (phase_ == Phase::gathering) return gather_body();
+    if (phase_ == Phase::queued) return await_backend();
+
+    if (const Step outcome = send_request_body()) return outcome;
+    return phase_ == Phase::response_head ? read_response_head() : relay_response_body();
+}
+
+void Exchange::enter(Phase phase) {
+    phase_ = phase;
+    note_progress();
+}
+
+// The parser wants the head in one piece, and it nearly always is. Nothing if memory ran out.
+std::optional<http::Progress> Exchange::parse_head(http::HeadParser& parser, memory::Chain& input) {
+    const http::Progress progress = parser.parse(input.front());
+    if (progress != http::Progress::incomplete || input.front().size() == input.size()) {
+        return progress;
+    }
+    if (!input.pull_up(std::min(input.size(), settings().limits.head_bytes))) return std::nullopt;
+    return parser.parse(input.front());
+}
+
+BodyRelay::Result Exchange::relay(BodyRelay& body, stream::Stream& source,
+                                  stream::Stream& destination) {
+    const std::size_t size_before = source.input().size();
+    BodyRelay::Result result{};
+    // Finding no room is what makes the destination wake us when it has some.
+    std::size_t room_bytes = 0;
+    do {
+        room_bytes = destination.output_room();
+        result =
+            body.move(source.input(), source.has_input_ended(), destination.output(), room_bytes);
+    } while (result == BodyRelay::Result::blocked && room_bytes > 0);
+
+    if (source.input().size() != size_before) {
+        note_progress();
+        source.commit();
+        destination.commit();
+    }
+    return result;
+}
+
+void Exchange::release_backend(bool has_finished) {
+    server().release(*std::exchange(backend_, nullptr), has_finished, keeps_backend_);
+}
+
+bool Exchange::is_waiting_for_client() const {
+    if (phase_ == Phase::gathering) return true;
+    const stream::Stream& backend = backend_->stream();
+    const bool lacks_body =
+        !request_body_.is_done() && client_.stream.input().empty() && backend.output().empty();
+    const bool holds_response = phase_ == Phase::response_body && !backend.input().empty();
+    return lacks_body || holds_response;
+}
+
+Instant Exchange::deadline() const {
+    if (phase_ == Phase::request_head) return progress_at_ + settings().head_timeout;
+    if (phase_ == Phase::queued) return progress_at_ + upstream_->settings().queue_timeout;
+
+    Instant active_at = progress_at_;
+    if (backend_ != nullptr) active_at = std::max(active_at, backend_->stream().delivered_at());
+    if (!is_waiting_for_client()) return active_at + upstream_->settings().response_timeout;
+    return std::max(active_at, client_.stream.delivered_at()) + settings().transfer_timeout;
+}
+
+Outcome Exchange::time_out() {
+    if (phase_ == Phase::request_head) return fail(answers::slow_head);
+    if (phase_ == Phase::queued) {
+        client_.context.count(Counter::shed_backends);
+        return fail(answers::queue_timeout);
+    }
+    if (is_waiting_for_client()) {
+        return phase_ == Phase::response_body ? Outcome::abort : fail(answers::slow_body);
+    }
+    client_.context.count(Counter::backend_timeout);
+    return fail(answers::response_timeout);
+}
+
+Outcome Exchange::fail(const Answer& answer) {
+    // Too late for a status. What matters is that the client does not take the part for the whole.
+    if (phase_ == Phase::response_body) {
+        return is_response_delimited_ ? Outcome::close : Outcome::abort;
+    }
+
+    // The next request can be found only where this one has been read to its end.
+    const bool has_head = !request_bytes_.empty();
+    const bool keep_alive = keeps_client_ && request_body_.is_done();
+    const bool has_body = !has_head || request().method() != http::Method::head;
+    const std::string_view connection =
+        connection_line(keep_alive, has_head ? request().minor_version() : 1);
+    if (!write_answer(answer, client_.date, connection, has_body, client_.stream.output())) {
+        client_.context.count(Counter::shed_pages);
+        return Outcome::abort;
+    }
+    client_.context.counters.responses_with(answer.status).add();
+    return keep_alive ? Outcome::keep_alive : Outcome::close;
+}
+
+Outcome Exchange::refuse(http::Error error) {
+    if (error == http::Error::out_of_memory) return shed();
+    return fail({http::status_of(error), http::describe(error)});
+}
+
+Outcome Exchange::shed() {
+    client_.context.count(Counter::shed_pages);
+    keeps_client_ = false;
+    return fail(answers::overloaded);
+}
+
+}  // namespace levee::proxy

@@ -1,0 +1,66 @@
+// Accepting clients, and changing settings.
+#include "proxy/proxy.hpp"
+
+#include <utility>
+
+namespace levee::proxy {
+
+using telemetry::Counter;
+using telemetry::PoolId;
+
+std::size_t backend_limit(const Settings& settings) {
+    std::size_t total = 0;
+    for (const UpstreamSettings& upstream : settings.upstreams) {
+        total += upstream.servers.size() * upstream.connections;
+    }
+    return total;
+}
+
+Proxy::Proxy(const stream::Context& context, const Capacity& capacity, stream::Dialer& dialer,
+             std::shared_ptr<const Settings> settings)
+    : context_(context),
+      dialer_(dialer),
+      sessions_(context.arena, capacity.sessions),
+      backends_(context.arena, capacity.backends) {
+    apply(std::move(settings));
+}
+
+void Proxy::apply(std::shared_ptr<const Settings> settings) {
+    auto next = std::make_shared<Snapshot>();
+    next->settings = std::move(settings);
+    for (const UpstreamSettings& upstream : next->settings->upstreams) {
+        std::vector<std::shared_ptr<Server>> servers;
+        for (const ServerSettings& entry : upstream.servers) {
+            std::shared_ptr<Server> server =
+                snapshot_ ? snapshot_->find_server(upstream.name, entry.address) : nullptr;
+            if (!server)
+                server = std::make_shared<Server>(context_, dialer_, backends_, entry.address);
+            server->configure(upstream);
+            servers.push_back(std::move(server));
+        }
+        next->upstreams.emplace_back(upstream, std::move(servers));
+    }
+    snapshot_ = std::move(next);
+}
+
+void Proxy::accept(stream::Stream& stream, const Address& peer) {
+    if (Session* const session = sessions_.create(*this, stream, peer)) {
+        open_sessions_.push_back(*session);
+        return;
+    }
+    context_.count(Counter::shed_sessions);
+    stream.abort();
+}
+
+void Proxy::stop() {
+    // Newest first: those are the ones in queues, which would otherwise be dialled for.
+    while (Session* const session = open_sessions_.back()) session->end(Outcome::abort);
+    snapshot_.reset();
+}
+
+void Proxy::publish_usage() const {
+    context_.publish(PoolId::sessions, sessions_.usage());
+    context_.publish(PoolId::backends, backends_.usage());
+}
+
+}  // namespace levee::proxy

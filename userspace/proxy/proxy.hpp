@@ -1,0 +1,58 @@
+// One worker's reverse proxy. It takes streams from any transport, and does no I/O itself.
+#pragma once
+
+#include <chrono>
+#include <cstddef>
+#include <memory>
+
+#include "memory/pool.hpp"
+#include "proxy/answer.hpp"
+#include "proxy/backend.hpp"
+#include "proxy/session.hpp"
+#include "proxy/settings.hpp"
+#include "proxy/snapshot.hpp"
+#include "stream/context.hpp"
+#include "stream/stream.hpp"
+
+namespace levee::proxy {
+
+struct Capacity {
+    std::size_t sessions;
+    std::size_t backends;
+};
+
+// The most backend connections that one worker can have open under these settings.
+std::size_t backend_limit(const Settings& settings);
+
+class Proxy final : public stream::Acceptor, Pinned {
+public:
+    Proxy(const stream::Context& context, const Capacity& capacity, stream::Dialer& dialer,
+          std::shared_ptr<const Settings> settings);
+    ~Proxy() { stop(); }
+
+    // New requests get these settings; those under way keep theirs. A server whose upstream name
+    // and address are unchanged keeps its connections.
+    void apply(std::shared_ptr<const Settings> settings);
+
+    void set_wall_time(std::chrono::system_clock::time_point time) { date_.set(time); }
+
+    void accept(stream::Stream& stream, const Address& peer) override;
+
+    // Gives up every stream, for the scheduler's next round to end. Nothing else may follow.
+    void stop();
+
+    void publish_usage() const;
+
+private:
+    friend class Session;
+
+    stream::Context context_;
+    stream::Dialer& dialer_;
+    Date date_;
+    memory::Pool<Session> sessions_;
+    List<Session> open_sessions_;
+    BackendPool backends_;
+    std::shared_ptr<Snapshot> snapshot_;
+};
+
+}  // namespace levee::proxy

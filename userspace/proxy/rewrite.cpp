@@ -1,0 +1,84 @@
+// Which fields are dropped and which are added (RFC 9110 7.6).
+#include "proxy/rewrite.hpp"
+
+namespace levee::proxy {
+namespace {
+
+using http::FieldId;
+
+constexpr std::string_view chunked_line = "Transfer-Encoding: chunked\r\n";
+
+// Via names the version in which the message was received. It ends the head here.
+std::string_view via_and_end(http::Head head) {
+    return head.minor_version() == 0 ? "Via: 1.0 levee\r\n\r\n" : "Via: 1.1 levee\r\n\r\n";
+}
+
+bool is_passed_to_backend(const http::Field& field, bool is_host_replaced) {
+    switch (field.id) {
+    case FieldId::host:
+        return !is_host_replaced;
+    case FieldId::expect:  // answered here
+    // A backend trusts these to come from us.
+    case FieldId::forwarded:
+    case FieldId::x_forwarded_for:
+    case FieldId::x_forwarded_proto:
+    case FieldId::lookalike:
+        return false;
+    default:
+        return !field.is_hop_by_hop;
+    }
+}
+
+}  // namespace
+
+void rewrite_request(http::RequestHead head, const RequestEdits& edits, http::SliceList& out) {
+    out.add(head.method_name());
+    out.add(" ");
+    out.add(head.target());
+    out.add(" HTTP/1.1\r\n");
+
+    // The authority of an absolute target overrules Host (RFC 9112 3.2.2).
+    const bool is_host_replaced = head.is_absolute_form() || head.authority().empty();
+    if (is_host_replaced) {
+        out.add_field("Host", head.authority().empty() ? edits.fallback_host : head.authority());
+    }
+    for (const http::Field& field : head.fields()) {
+        if (is_passed_to_backend(field, is_host_replaced)) out.add_field(head, field);
+    }
+
+    if (edits.framing.kind == http::Framing::Kind::chunked) {
+        out.add(chunked_line);
+    } else if (edits.framing.kind != head.framing().kind) {
+        out.add("Content-Length: ");
+        out.add_number(edits.framing.length_bytes);
+        out.add(http::crlf);
+    }
+    out.add("X-Forwarded-For: ");
+    out.add(edits.client_address);
+    out.add("\r\nX-Forwarded-Proto: http\r\n");
+    out.add(via_and_end(head));
+}
+
+void rewrite_response(http::ResponseHead head, const ResponseEdits& edits, http::SliceList& out) {
+    out.add("HTTP/1.1 ");
+    out.add_number(head.status());
+    out.add(" ");
+    out.add(head.reason());
+    out.add(http::crlf);
+
+    for (const http::Field& field : head.fields()) {
+        if (!field.is_hop_by_hop) out.add_field(head, field);
+    }
+    // RFC 9110 6.6.1.
+    if (!head.has(FieldId::date) && !head.is_interim()) out.add_field("Date", edits.date);
+    if (edits.is_chunked) out.add(chunked_line);
+    out.add(edits.connection_line);
+    out.add(via_and_end(head));
+}
+
+std::string_view connection_line(bool keep_alive, unsigned minor_version) {
+    if (!keep_alive) return "Connection: close\r\n";
+    return minor_version == 0 ? "Connection: keep-alive\r\n" : "";
+}
+
+}  // namespace levee::proxy

@@ -1,0 +1,30 @@
+// The edits that a head undergoes on its way through.
+#pragma once
+
+#include <cstdint>
+#include <string_view>
+
+#include "http/head.hpp"
+#include "http/writer.hpp"
+
+namespace levee::proxy {
+
+struct RequestEdits {
+    std::string_view client_address;
+    std::string_view fallback_host;  // for an HTTP/1.0 request that names none
+    http::Framing framing;           // of the body as it will be sent
+};
+
+struct ResponseEdits {
+    std::string_view connection_line;
+    std::string_view date;  // for a response that has none
+    bool is_chunked = false;
+};
+
+void rewrite_request(http::RequestHead head, const RequestEdits& edits, http::SliceList& out);
+void rewrite_response(http::ResponseHead head, const ResponseEdits& edits, http::SliceList& out);
+
+// What a client must be told for the connection to go as we intend. Empty if it will assume so.
+std::string_view connection_line(bool keep_alive, unsigned minor_version);
+
+}  // namespace levee::proxy
