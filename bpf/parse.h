@@ -19,6 +19,10 @@
 #define UNDECIDED LEVEE_REASON_COUNT
 
 #define MAX_EXTENSION_HEADERS 6
+#define MAX_OFFSET 0x3fff
+static_assert(ETH_HLEN + sizeof(struct ipv6hdr) + MAX_EXTENSION_HEADERS * 256 * 8 <= MAX_OFFSET,
+              "the longest chain of headers fits");
+
 #define IPV4_MORE_FRAGMENTS 0x2000
 #define IPV4_FRAGMENT_OFFSET 0x1fff
 #define IPV6_FRAGMENT_OFFSET 0xfff8
@@ -51,11 +55,18 @@ struct extension_header {
 };
 
 LEVEE_INLINE __u32 frame_bytes(const struct xdp_md* context) {
-    return context->data_end - context->data;
+    // Both are pointers to the verifier, so the difference must not merge into a caller's sum.
+    __u64 length = (__u64)context->data_end - context->data;
+    barrier_var(length);
+    return (__u32)length;
 }
 
 // NULL unless the frame has `length` bytes at `offset`.
 LEVEE_INLINE void* frame_at(const struct xdp_md* context, __u32 offset, __u32 length) {
+    // This changes no offset, but Linux 6.1 forgets the bounds of one that has been on the stack.
+    barrier_var(offset);
+    offset &= MAX_OFFSET;
+
     // NOLINTBEGIN(performance-no-int-to-ptr): the verifier turns these fields into pointers
     __u8* start = (__u8*)(long)context->data + offset;
     const __u8* const end = (__u8*)(long)context->data_end;
@@ -112,9 +123,12 @@ LEVEE_INLINE enum levee_reason parse_ipv6(const struct xdp_md* context, struct s
     segment->end_offset = offset + bpf_ntohs(ip->payload_len);
 
     __u8 protocol = ip->nexthdr;
-    for (int count = 0; is_extension(protocol); ++count) {
+    // Linux 6.1 refuses the jumps that the compiler makes of this loop if it is left as one.
+#pragma unroll
+    for (int count = 0; count < MAX_EXTENSION_HEADERS; ++count) {
+        if (!is_extension(protocol)) break;
         const struct extension_header* const header = frame_at(context, offset, sizeof *header);
-        if (!header || count == MAX_EXTENSION_HEADERS) return LEVEE_REASON_UNPARSED;
+        if (!header) return LEVEE_REASON_UNPARSED;
         if (protocol == IPPROTO_FRAGMENT) {
             if (header->fragment_offset & bpf_htons(IPV6_FRAGMENT_OFFSET)) {
                 return LEVEE_REASON_FRAGMENT;
@@ -127,7 +141,8 @@ LEVEE_INLINE enum levee_reason parse_ipv6(const struct xdp_md* context, struct s
         protocol = header->next;
     }
     segment->tcp_offset = offset;
-    return protocol == IPPROTO_TCP ? UNDECIDED : LEVEE_REASON_NOT_TCP;
+    if (protocol == IPPROTO_TCP) return UNDECIDED;
+    return is_extension(protocol) ? LEVEE_REASON_UNPARSED : LEVEE_REASON_NOT_TCP;
 }
 
 LEVEE_INLINE enum levee_reason parse_ip(const struct xdp_md* context, struct segment* segment) {

@@ -183,7 +183,7 @@ os::Descriptor Filter::worker_counters(unsigned queues) {
 }
 
 std::optional<WorkerCounters> Filter::find_worker_counters() const {
-    os::Descriptor array = open_inner_map(program_.workers, Access::read_only);
+    os::Descriptor array = open_inner_map(program_.workers);
     if (!array) return std::nullopt;
     const unsigned slots = describe_map(array).max_entries;
     return WorkerCounters{std::move(array), slots};

@@ -74,7 +74,8 @@ public:
     // Keeps the array that is there if it has enough slots, so that counts outlive processes.
     os::Descriptor worker_counters(unsigned queues);
 
-    // Read-only. Nothing if no engine has run here.
+    // Creates none, and gives nothing if no engine has run here. The kernel maps only writable
+    // descriptors, so it is for a reader to ask for a read-only mapping.
     [[nodiscard]] std::optional<WorkerCounters> find_worker_counters() const;
 
 private:

@@ -30,12 +30,8 @@ void throw_bpf_error(std::string_view action, int code) {
     throw Error(fmt::format("cannot {}: {}{}", action, describe_errno(code), remedy_for(code)));
 }
 
-os::Descriptor open_map(std::uint32_t id, Access access) {
-    const bpf_get_fd_by_id_opts options{
-        .sz = sizeof options,
-        .open_flags = access == Access::read_only ? BPF_F_RDONLY : 0U,
-    };
-    os::Descriptor map(bpf_map_get_fd_by_id_opts(id, &options));
+os::Descriptor open_map(std::uint32_t id) {
+    os::Descriptor map(bpf_map_get_fd_by_id(id));
     if (!map) throw_bpf_error("open a map of the filter");
     return map;
 }
@@ -49,9 +45,9 @@ bpf_map_info describe_map(const os::Descriptor& map) {
     return info;
 }
 
-os::Descriptor open_inner_map(const os::Descriptor& outer, Access access) {
+os::Descriptor open_inner_map(const os::Descriptor& outer) {
     std::uint32_t id = 0;
-    if (bpf_map_lookup_elem(outer.get(), &only_slot, &id) == 0) return open_map(id, access);
+    if (bpf_map_lookup_elem(outer.get(), &only_slot, &id) == 0) return open_map(id);
     if (errno != ENOENT) throw_bpf_error("read a map of the filter");
     return {};
 }

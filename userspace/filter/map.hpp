@@ -16,16 +16,14 @@
 
 namespace levee::filter {
 
-enum class Access { read_only, read_write };
-
 // Throws "cannot <action>: ...", with the remedy where the errno suggests one.
 [[noreturn]] void throw_bpf_error(std::string_view action, int code = errno);
 
-os::Descriptor open_map(std::uint32_t id, Access access = Access::read_write);
+os::Descriptor open_map(std::uint32_t id);
 bpf_map_info describe_map(const os::Descriptor& map);
 
 // The map in the only slot of `outer`, if there is one.
-os::Descriptor open_inner_map(const os::Descriptor& outer, Access access = Access::read_write);
+os::Descriptor open_inner_map(const os::Descriptor& outer);
 
 struct MapShape {
     const char* name = nullptr;

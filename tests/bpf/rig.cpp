@@ -1,0 +1,164 @@
+// Every test run is checked against the counters, so no test has to do that itself.
+#include "bpf/rig.hpp"
+
+#include <bpf/bpf.h>
+#include <fmt/core.h>
+#include <grp.h>
+#include <sched.h>
+#include <sys/capability.h>
+#include <sys/wait.h>
+
+#include <algorithm>
+#include <cstdlib>
+
+#include "base/error.hpp"
+#include "filter/ledger.hpp"
+
+namespace levee::test {
+namespace {
+
+using Rows = std::vector<filter::CounterRow>;
+
+// Indexed by xdp_action.
+constexpr std::array verdict_names{"aborted", "drop", "pass", "tx", "redirect"};
+
+Rows difference(Rows after, const Rows& before) {
+    for (filter::CounterRow& row : after) {
+        for (const filter::CounterRow& old : before) {
+            if (old.queue != row.queue || old.reason != row.reason) continue;
+            row.packets -= old.packets;
+            row.bytes -= old.bytes;
+        }
+    }
+    std::erase_if(after, [](const auto& row) { return row.packets == 0 && row.bytes == 0; });
+    return after;
+}
+
+void become_nobody() {
+    constexpr uid_t nobody = 65534;
+    if (setgroups(0, nullptr) != 0 || setgid(nobody) != 0 || setuid(nobody) != 0) {
+        throw_errno("become nobody");
+    }
+    if (cap_compare(cap_get_proc(), cap_init()) != 0) throw Error("nobody has capabilities");
+}
+
+}  // namespace
+
+void shell(const std::string& command) {
+    if (std::system(("PATH=$PATH:/usr/sbin; set -e; " + command).c_str()) != 0) {
+        throw Error("failed: " + command);
+    }
+}
+
+os::Interface enter_namespace(unsigned queues) {
+    if (unshare(CLONE_NEWNET) != 0) throw_errno("make a network namespace (these tests need root)");
+    // Without IPv6 of their own the two ends send nothing, and only a test moves the counters.
+    shell(fmt::format(R"(
+        echo 1 > /proc/sys/net/ipv6/conf/default/disable_ipv6
+        echo 0 > /proc/sys/net/ipv6/conf/lo/disable_ipv6
+        ip -batch - <<END
+link add edge0 up numrxqueues {0} numtxqueues {0} type veth peer client0 numrxqueues {0} numtxqueues {0}
+link set client0 up
+link set lo up
+address add 198.18.0.1 dev lo
+address add 198.18.0.2 dev lo
+address add 2001:db8::1 dev lo nodad
+address add 2001:db8::2 dev lo nodad
+END)",
+                      queues));
+    return os::find_interface("edge0");
+}
+
+std::string as_nobody(const std::function<std::string()>& body) {
+    std::array<int, 2> ends{};
+    if (pipe(ends.data()) != 0) throw_errno("make a pipe");
+    const os::Descriptor reader(ends[0]);
+    const os::Descriptor writer(ends[1]);
+
+    const pid_t child = fork();
+    if (child == 0) {
+        std::string text;
+        try {
+            become_nobody();
+            text = body();
+        } catch (const std::exception& error) {
+            text = error.what();
+        }
+        _exit(write(writer.get(), text.c_str(), text.size() + 1) > 0 ? 0 : 1);
+    }
+    int status = 0;
+    std::array<char, 4096> text{};
+    if (child < 0 || waitpid(child, &status, 0) != child || status != 0 ||
+        read(reader.get(), text.data(), text.size() - 1) <= 0) {
+        throw Error("the child failed");
+    }
+    return text.data();
+}
+
+Rig::Rig(unsigned queues, std::size_t flow_capacity)
+    : edge(enter_namespace(queues)),
+      filter(filter::Filter::attach_or_adopt(edge, filter::Mode::native)),
+      generation(filter.begin_generation(flow_capacity)),
+      program(bpf_prog_get_fd_by_id(filter.program_id())) {
+    filter.set_listeners(std::array{listener_of(Family::v4), listener_of(Family::v6)});
+    for (unsigned queue = 0; queue < queues; ++queue) bind(queue);
+}
+
+void Rig::bind(unsigned queue) {
+    const xsk::Socket& socket = sockets.at(queue).emplace(arena, edge, queue, true);
+    filter::publish_socket(generation.sockets.get(), queue, socket.descriptor());
+}
+
+Outcome Rig::run(const Bytes& frame, unsigned queue) {
+    const Rows before = filter.read_counters();
+    Bytes result(4096);
+    const xdp_md context{
+        .data_end = static_cast<std::uint32_t>(frame.size()),
+        .ingress_ifindex = edge.index,
+        .rx_queue_index = queue,
+    };
+    bpf_test_run_opts options{};
+    options.sz = sizeof options;
+    options.data_in = frame.data();
+    options.data_size_in = context.data_end;
+    options.data_out = result.data();
+    options.data_size_out = static_cast<std::uint32_t>(result.size());
+    options.ctx_in = &context;
+    options.ctx_size_in = sizeof context;
+    if (bpf_prog_test_run_opts(program.get(), &options) != 0) throw_errno("run the program");
+    result.resize(options.data_size_out);
+
+    const Rows moved = difference(filter.read_counters(), before);
+    if (moved.size() != 1) throw Error(fmt::format("{} counters moved", moved.size()));
+    const filter::CounterRow& row = moved.front();
+    const std::string counted = fmt::format("{}/{}", row.verdict, row.reason);
+    if (row.queue != queue || row.packets != 1 || row.bytes != frame.size() ||
+        row.verdict != verdict_names.at(options.retval)) {
+        throw Error("miscounted as " + counted);
+    }
+    if (options.retval == XDP_PASS && result != frame) throw Error("changed by " + counted);
+    return {counted, result};
+}
+
+std::string Rig::judge(const Packet& packet, unsigned queue) {
+    return run(packet.frame(), queue).counted;
+}
+
+Packet Rig::handshake(Packet packet) {
+    packet.flags = syn;
+    const Outcome outcome = run(packet.frame());
+    if (outcome.counted != "tx/syn_cookie") throw Error("a SYN met " + outcome.counted);
+    packet.flags = ack;
+    packet.sequence += 1;
+    packet.acknowledgment = read_number(outcome.frame, packet.reversed().tcp_offset() + 4, 4) + 1;
+    return packet;
+}
+
+std::optional<levee_flow> Rig::flow(const levee_flow_key& key) const {
+    levee_flow value{};
+    if (bpf_map_lookup_elem(generation.flows.get(), &key, &value) == 0) return value;
+    if (errno != ENOENT) throw_errno("look up a flow");
+    return std::nullopt;
+}
+
+}  // namespace levee::test

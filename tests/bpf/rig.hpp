@@ -1,0 +1,57 @@
+// The real filter on a veth pair, in a network namespace that is joined to nothing.
+#pragma once
+
+#include <array>
+#include <functional>
+#include <optional>
+#include <string>
+
+#include "bpf/packets.hpp"
+#include "filter/filter.hpp"
+#include "memory/arena.hpp"
+#include "xsk/socket.hpp"
+
+namespace levee::test {
+
+// Throws if it fails.
+void shell(const std::string& command);
+
+// Moves this process to a new namespace, with edge0 joined to client0 and the addresses of
+// packets.hpp on its loopback. Returns edge0.
+os::Interface enter_namespace(unsigned queues);
+
+// Runs `body` in a child that is nobody and has no capabilities. Returns what it returned, or the
+// text of what it threw.
+std::string as_nobody(const std::function<std::string()>& body);
+
+struct Outcome {
+    std::string counted;  // "verdict/reason"
+    Bytes frame;
+};
+
+// An engine's part is played by sockets that nobody reads.
+struct Rig {
+    // Listens on both families, with a socket on each queue.
+    explicit Rig(unsigned queues = 1, std::size_t flow_capacity = 64);
+
+    void bind(unsigned queue);
+
+    // A test run. Throws unless just one counter moved: by this frame, on this queue, and under
+    // the verdict that the program returned. Throws too if a passed frame was changed.
+    Outcome run(const Bytes& frame, unsigned queue = 0);
+    std::string judge(const Packet& packet, unsigned queue = 0);
+
+    // Sends a SYN like `packet`, and returns the ACK that would complete the handshake.
+    Packet handshake(Packet packet);
+
+    [[nodiscard]] std::optional<levee_flow> flow(const levee_flow_key& key) const;
+
+    os::Interface edge;
+    filter::Filter filter;
+    filter::Generation generation;
+    os::Descriptor program;
+    memory::Arena arena{os::PageKind::transparent};
+    std::array<std::optional<xsk::Socket>, 2> sockets;
+};
+
+}  // namespace levee::test
