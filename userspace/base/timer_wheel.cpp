@@ -13,7 +13,7 @@ constexpr std::uint64_t no_tick = std::numeric_limits<std::uint64_t>::max();
 }  // namespace
 
 void TimerWheel::file(Timer& timer) {
-    const Tick due = std::max(tick_of(timer.deadline_ - 1ns), tick_) + 1;
+    const Tick due = tick_of(std::max(timer.deadline_, now_ + 1ns) - 1ns) + 1;
     const unsigned level = (static_cast<unsigned>(std::bit_width(due ^ tick_)) - 1) / slot_bits;
     const unsigned slot = (due >> (level * slot_bits)) % slot_count;
     timer.unlink();

@@ -14,6 +14,7 @@ Arena::~Arena() {
 }
 
 std::span<std::byte> Arena::take(std::size_t length_bytes, std::size_t alignment) {
+    if (length_bytes == 0) return {};
     void* start = spare_.data();
     std::size_t room = spare_.size();
     if (std::align(alignment, length_bytes, start, room) != nullptr) {

@@ -136,9 +136,11 @@ bool Chain::take(Chain& source, std::size_t length_bytes) {
     while (length_bytes > 0) {
         const Link& link = *source.head_;
         const std::string_view run = link.bytes().substr(0, length_bytes);
-        // A link that changes hands strands the room in our last one, and brings its own slack.
+        // A link that changes hands strands the room in our last one, and brings its own slack:
+        // what was consumed from it is lost, and only a single page's room is sure to be filled.
+        const std::size_t useful_bytes = run.size() + (link.order == 0 ? link.room() : 0);
         const bool is_worth_moving = run.size() == link.size() && run.size() > tail_room() &&
-                                     (link.order == 0 || run.size() >= link.block_bytes() / 2);
+                                     useful_bytes >= link.block_bytes() / 2;
         if (is_worth_moving) {
             push(source.pop());
         } else {

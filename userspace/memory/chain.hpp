@@ -10,8 +10,8 @@
 
 namespace levee::memory {
 
-// An empty chain holds no memory, and any other holds a small multiple of its size, however the
-// bytes came. Whatever returns bool gives false when memory runs out.
+// An empty chain holds no memory. Any other holds at most four times its size, beyond the links at
+// its ends, however the bytes came. Whatever returns bool gives false when memory runs out.
 class Chain : Pinned {
 public:
     explicit Chain(PageCache& pages) : pages_(pages) {}
