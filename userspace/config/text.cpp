@@ -30,8 +30,8 @@ constexpr std::string_view byte_order_mark = "\xef\xbb\xbf";
 
 // Without a mark, the first character is ASCII, and its zero bytes give the encoding away.
 const char* encoding_of(std::string_view bytes) {
-    if (bytes.starts_with("\xff\xfe\0\0"sv)) return "UTF-32LE";
-    if (bytes.starts_with("\0\0\xfe\xff"sv)) return "UTF-32BE";
+    if (bytes.starts_with("\0\0"sv)) return "UTF-32BE";
+    if (bytes.size() >= 4 && bytes.substr(2, 2) == "\0\0"sv) return "UTF-32LE";
     if (bytes.starts_with("\xff\xfe") || bytes.find('\0') == 1) return "UTF-16LE";
     if (bytes.starts_with("\xfe\xff") || bytes.find('\0') == 0) return "UTF-16BE";
     return "UTF-8";

@@ -37,8 +37,8 @@ constexpr std::string_view socket_suffix = ".sock";
 class SocketAddress {
 public:
     SocketAddress(const RunDirectory& directory, std::string_view name) {
-        fmt::format_to_n(address_.sun_path, sizeof address_.sun_path - 1, "/proc/self/fd/{}/{}",
-                         directory.descriptor(), name);
+        fmt::format("/proc/self/fd/{}/{}", directory.descriptor(), name)
+            .copy(address_.sun_path, sizeof address_.sun_path - 1);
     }
 
     [[nodiscard]] const sockaddr* get() const {

@@ -1,0 +1,161 @@
+// The status, the metrics and the settings, in each form that the commands print.
+#include <array>
+
+#include "base/error.hpp"
+#include "config/load.hpp"
+#include "control/json.hpp"
+#include "control/metrics.hpp"
+#include "control/status.hpp"
+#include "support/catch.hpp"
+
+namespace levee::control {
+namespace {
+
+using telemetry::Counter;
+using telemetry::PoolId;
+using telemetry::WorkerCounters;
+
+// For JSON whose strings hold no spaces.
+std::string compact(std::string text) {
+    std::erase_if(text, [](char character) { return character == ' ' || character == '\n'; });
+    return text;
+}
+
+void expect_in(const std::string& text, const std::string& part) {
+    CAPTURE(text, part);
+    CHECK(text.find(part) != std::string::npos);
+}
+
+Status running() {
+    return {.version = "1.2.3",
+            .supervisor_pid = 10,
+            .engine = EngineStatus{11, 2, "AVX2"},
+            .interfaces = {{"edge0", "native", 5, 4}},
+            .listeners = {{"198.18.0.1:80", "xdp"}},
+            .workers = {{0, 1, "edge0", 3, "copy", "transparent", 160 * mebibyte},
+                        {.id = 1, .cpu = 7, .pages = "ordinary", .memory_bytes = 8192 * mebibyte}}};
+}
+
+TEST_CASE("the status of a running Levee") {
+    const std::string json = to_json(running());
+    CHECK(compact(json) == compact(R"({"version": "1.2.3", "running": true,
+        "supervisor": {"pid": 10}, "engine": {"pid": 11, "restarts": 2, "instruction_set": "AVX2"},
+        "interfaces": [{"name": "edge0", "xdp_mode": "native", "program_id": 5, "queues": 4}],
+        "listeners": [{"address": "198.18.0.1:80", "transport": "xdp"}],
+        "workers": [{"id": 0, "cpu": 1, "interface": "edge0", "queue": 3, "af_xdp": "copy",
+                     "pages": "transparent", "memory_bytes": 167772160},
+                    {"id": 1, "cpu": 7, "interface": null, "queue": null, "af_xdp": null,
+                     "pages": "ordinary", "memory_bytes": 8589934592}]})"));
+    CHECK(to_json(status_from_json(json)) == json);
+    CHECK(to_text(running()) == R"(levee 1.2.3: running; supervisor pid 10
+engine pid 11, restarts 2, instruction set AVX2
+
+INTERFACE  XDP MODE  PROGRAM  QUEUES
+edge0      native    5        4
+
+LISTENER       TRANSPORT
+198.18.0.1:80  xdp
+
+WORKER  CPU  INTERFACE  QUEUE  AF_XDP  PAGES        MEMORY
+0       1    edge0      3      copy    transparent  160 MiB
+1       7    -          -      -       ordinary     8192 MiB
+)");
+}
+
+TEST_CASE("the status without an engine") {
+    Status status{.version = "1.2.3"};
+    CHECK(compact(to_json(status)) == compact(R"({"version": "1.2.3", "running": false,
+        "supervisor": null, "engine": null, "interfaces": [], "listeners": [], "workers": []})"));
+    expect_in(to_text(status), "not running");
+
+    status.supervisor_pid = 10;
+    CHECK_FALSE(status_from_json(to_json(status)).engine);
+    expect_in(to_text(status), "being restarted");
+}
+
+TEST_CASE("an answer that is no status is an error") {
+    CHECK_THROWS_AS(status_from_json(GENERATE("", "{", "[]", R"({"version": 1})")), Error);
+}
+
+TEST_CASE("counters are summed over workers, and pools are not") {
+    std::array<WorkerCounters, 2> workers;
+    workers[0].responses_with(100).add(1);
+    workers[0].responses_with(200).add(2);
+    workers[1].responses_with(200).add(3);
+    workers[1].responses_with(599).add(UINT64_MAX);
+    for (WorkerCounters& worker : workers) worker[Counter::backend_retries].add(4);
+    workers[1][PoolId::sessions].used.set(6);
+    workers[1][PoolId::sessions].limit.set(60);
+
+    Metrics metrics;
+    metrics.add_counters(std::array<const WorkerCounters*, 2>{&workers.front(), &workers.back()});
+    for (const unsigned id : {0, 1}) metrics.add_pools(id, workers[id]);
+
+    const std::string prometheus = to_prometheus(metrics);
+    expect_in(prometheus,
+              "# TYPE levee_http_requests_total counter\n"
+              "levee_http_requests_total{code=\"100\"} 1\n"
+              "levee_http_requests_total{code=\"200\"} 5\n"
+              "levee_http_requests_total{code=\"599\"} 18446744073709551615\n# HELP ");
+    expect_in(prometheus, "\nlevee_backend_retries_total 8\n");
+    expect_in(prometheus, "\nlevee_shed_total{pool=\"frames\"} 0\n");
+    expect_in(prometheus, "# TYPE levee_pool_used gauge\n");
+    expect_in(prometheus, "\nlevee_pool_used{worker=\"0\",pool=\"sessions\"} 0\n");
+    expect_in(prometheus, "\nlevee_pool_used{worker=\"1\",pool=\"sessions\"} 6\n");
+    expect_in(prometheus, "\nlevee_pool_limit{worker=\"1\",pool=\"sessions\"} 60\n");
+
+    const std::string json = compact(to_json(metrics));
+    expect_in(json, R"("levee_backend_retries_total":[{"labels":{},"value":8}])");
+    expect_in(json, R"({"labels":{"code":"599"},"value":18446744073709551615})");
+
+    const auto rows = 3 + telemetry::counter_descriptions.size() + 4 * telemetry::pool_names.size();
+    CHECK(std::ranges::count(to_text(metrics), '\n') == static_cast<std::ptrdiff_t>(1 + rows));
+}
+
+TEST_CASE("the samples of two interfaces stand together under one metric") {
+    Metrics metrics;
+    metrics.add_filter("a", std::array{filter::CounterRow{0, "tx", "syn_cookie", 7, 420}});
+    metrics.add_filter("b", std::array{filter::CounterRow{3, "pass", "not_ip", 1, 60}});
+    CHECK(to_text(metrics) ==
+          "METRIC                   LABELS                                            VALUE\n"
+          "levee_xdp_packets_total  interface=a queue=0 verdict=tx reason=syn_cookie  7\n"
+          "levee_xdp_packets_total  interface=b queue=3 verdict=pass reason=not_ip    1\n"
+          "levee_xdp_bytes_total    interface=a queue=0 verdict=tx reason=syn_cookie  420\n"
+          "levee_xdp_bytes_total    interface=b queue=3 verdict=pass reason=not_ip    60\n");
+    expect_in(compact(to_json(metrics)), compact(R"({"levee_xdp_packets_total": [{"labels":
+        {"interface": "a", "queue": "0", "verdict": "tx", "reason": "syn_cookie"}, "value": 7},)"));
+}
+
+TEST_CASE("an interface's name stays text in every form") {
+    const std::string name = "a\"\\\n\x1b\xff{}";
+    Metrics metrics;
+    metrics.add_filter(name, std::array{filter::CounterRow{0, "tx", "syn_cookie", 7, 420}});
+    const Status status{.interfaces = {{name, "native", 1, 1}}, .workers = {{.interface = name}}};
+
+    expect_in(to_prometheus(metrics), "{interface=\"a\\\"\\\\\\n\x1b\ufffd{}\",queue=");
+    for (const std::string& json : {to_json(metrics), to_json(status)}) {
+        expect_in(json, "\"a\\\"\\\\\\n\\u001b\ufffd{}\"");
+    }
+    for (const std::string& text : {to_text(metrics), to_text(status)}) {
+        expect_in(text, R"("a\"\\\n\x1b\xff{}")");
+        CHECK(text.find('\x1b') == std::string::npos);
+    }
+}
+
+TEST_CASE("the settings are shown with their defaults") {
+    CHECK(compact(to_json(config::from_arguments({{"eth0"}, {":80"}, {"192.0.2.1:81"}}))) ==
+          compact(R"({
+        "edge": {"interfaces": ["eth0"], "cpus": [], "xdp_mode": "auto", "zero_copy": true,
+                 "user": "nobody", "stall_timeout": 5.0},
+        "memory": {"buffers": 134217728, "connections": 32768, "huge_pages": true},
+        "http": {"max_head": 32768, "max_target": 8192, "max_fields": 128, "alphabets": "browser",
+                 "head_timeout": 10.0, "transfer_timeout": 30.0, "idle_timeout": 75.0},
+        "listen": [{"address": ":80", "transport": null}],
+        "upstream": {"default": {"servers": [{"address": "192.0.2.1:81", "weight": 1}],
+                                 "connections": 256, "connect_timeout": 5.0, "queue_timeout": 10.0,
+                                 "response_timeout": 60.0, "idle_timeout": 30.0}},
+        "route": [{"host": null, "path": null, "upstream": "default"}]})"));
+}
+
+}  // namespace
+}  // namespace levee::control
