@@ -90,7 +90,8 @@ struct HeadLayout {
 // Two pointers, to be passed by value. It is valid while its parser and its bytes stay in place.
 class Head {
 public:
-    Head(const HeadLayout& layout, const char* message) : layout_(&layout), message_(message) {}
+    Head(const HeadLayout& layout, std::string_view bytes)
+        : layout_(&layout), message_(bytes.data()) {}
 
     // With the empty line that ends the head, and any that came before it.
     [[nodiscard]] std::size_t length_bytes() const { return layout_->length_bytes; }

@@ -20,8 +20,8 @@ bool starts_line_ending(char byte) {
 
 }  // namespace
 
-// Flattened, so that the steps become one loop and each state leads straight to the next.
-[[gnu::flatten]] Progress HeadParser::parse(std::string_view bytes) {
+// The steps for a field are inlined, so that they make one loop with no test of the state inside.
+Progress HeadParser::parse(std::string_view bytes) {
     // No byte past the limit is looked at, so the verdict cannot depend on whether it has come.
     const std::size_t limit = std::min(limits_->head_bytes, Limits::largest_head_bytes);
     Scanner scanner(bytes.substr(0, limit));
@@ -76,9 +76,9 @@ bool HeadParser::read_method(Scanner& scanner) {
     if (position_ == bytes.size()) return false;
     if (bytes[position_] != ' ' || position_ == mark_) return fail(Error::bad_method);
 
-    layout_.method_name = Extent::between(mark_, position_++);
-    const std::string_view name = layout_.method_name.in(bytes.data());
+    const std::string_view name = bytes.substr(mark_, position_ - mark_);
     if (name == "CONNECT") return fail(Error::connect_unsupported);
+    layout_.method_name = Extent::between(mark_, position_++);
     layout_.method = identify_method(name);
     return advance(State::target);
 }
@@ -115,13 +115,13 @@ bool HeadParser::read_rest_of_start_line(Scanner& scanner) {
 
 // ---- Fields ----
 
-bool HeadParser::read_field(Scanner& scanner) {
+[[gnu::always_inline]] inline bool HeadParser::read_field(Scanner& scanner) {
     if (state_ == State::before_field && !begin_field(scanner.bytes())) return false;
     if (state_ == State::field_name && !read_field_name(scanner)) return false;
     return state_ == State::field_value && read_field_value(scanner);
 }
 
-bool HeadParser::begin_field(std::string_view bytes) {
+[[gnu::always_inline]] inline bool HeadParser::begin_field(std::string_view bytes) {
     if (position_ == bytes.size()) return false;
     const char first = bytes[position_];
     if (!alphabets::token.contains(first)) {
@@ -133,7 +133,7 @@ bool HeadParser::begin_field(std::string_view bytes) {
     return advance(State::field_name);
 }
 
-bool HeadParser::read_field_name(Scanner& scanner) {
+[[gnu::always_inline]] inline bool HeadParser::read_field_name(Scanner& scanner) {
     const std::string_view bytes = scanner.bytes();
     position_ = scanner.end_of_token(position_);
     if (position_ == bytes.size()) return false;
@@ -145,7 +145,7 @@ bool HeadParser::read_field_name(Scanner& scanner) {
     return advance(State::field_value);
 }
 
-bool HeadParser::read_field_value(Scanner& scanner) {
+[[gnu::always_inline]] inline bool HeadParser::read_field_value(Scanner& scanner) {
     const char* const message = scanner.bytes().data();
     position_ = scanner.end_of_text(position_);
     const std::string_view value(message + mark_, message + position_);
@@ -171,10 +171,11 @@ bool HeadParser::read_field_value(Scanner& scanner) {
 
 bool HeadParser::read_last_line(std::string_view bytes) {
     if (!read_line_ending(bytes)) return false;
+    const char* const message = bytes.data();
     layout_.length_bytes = static_cast<std::uint16_t>(position_);
     return advance(State::complete, kind_ == Kind::request
-                                        ? finish_request_fields(layout_, bytes.data())
-                                        : finish_response_fields(layout_, bytes.data()));
+                                        ? finish_request_fields(layout_, message)
+                                        : finish_response_fields(layout_, message));
 }
 
 bool HeadParser::grow_fields() {
@@ -192,7 +193,7 @@ bool HeadParser::grow_fields() {
 // ---- Shared steps ----
 
 // A CR is accepted only together with its LF, which spares every line a state for between them.
-bool HeadParser::read_line_ending(std::string_view bytes) {
+[[gnu::always_inline]] inline bool HeadParser::read_line_ending(std::string_view bytes) {
     if (position_ == bytes.size()) return false;
     if (bytes[position_] == '\r') [[likely]] {
         if (position_ + 1 == bytes.size()) return false;

@@ -89,9 +89,7 @@ public:
         : HeadParser(Kind::request, region, limits) {}
 
     // Once complete. `bytes` starts with the head, or a copy of it.
-    [[nodiscard]] RequestHead head(std::string_view bytes) const {
-        return {layout(), bytes.data()};
-    }
+    [[nodiscard]] RequestHead head(std::string_view bytes) const { return {layout(), bytes}; }
 };
 
 class ResponseParser : public HeadParser {
@@ -100,9 +98,7 @@ public:
         : HeadParser(Kind::response, region, limits) {}
 
     // Once complete. `bytes` starts with the head, or a copy of it.
-    [[nodiscard]] ResponseHead head(std::string_view bytes) const {
-        return {layout(), bytes.data()};
-    }
+    [[nodiscard]] ResponseHead head(std::string_view bytes) const { return {layout(), bytes}; }
 };
 
 static_assert(std::is_trivially_destructible_v<RequestParser>);

@@ -84,16 +84,16 @@ HWY_INLINE bool equal_vectors(Tag tag, const char* left, const char* right) {
 }
 
 template <std::size_t Width = widest_bytes>
-HWY_INLINE bool equal_in_vectors(const char* left, const char* right, std::size_t length_bytes) {
+HWY_INLINE bool equal_in_vectors(std::string_view left, std::string_view right) {
     if constexpr (Width > detail::smallest_vector_bytes) {
-        if (length_bytes < Width) return equal_in_vectors<Width / 2>(left, right, length_bytes);
+        if (right.size() < Width) return equal_in_vectors<Width / 2>(left, right);
     }
     const Bytes<Width> tag;
-    const std::size_t last = length_bytes - simd::Lanes(tag);
+    const std::size_t last = right.size() - simd::Lanes(tag);
     for (std::size_t offset = 0; offset < last; offset += simd::Lanes(tag)) {
-        if (!equal_vectors(tag, left + offset, right + offset)) return false;
+        if (!equal_vectors(tag, &left[offset], &right[offset])) return false;
     }
-    return equal_vectors(tag, left + last, right + last);
+    return equal_vectors(tag, &left[last], &right[last]);
 }
 
 HWY_INLINE Stops stops_in_block(const char* block) {
@@ -112,8 +112,8 @@ std::size_t span_kernel(const Alphabet& alphabet, std::string_view bytes) {
     return span_in_vectors(alphabet, bytes);
 }
 
-bool equal_kernel(const char* left, const char* right, std::size_t length_bytes) {
-    return equal_in_vectors(left, right, length_bytes);
+bool equal_kernel(std::string_view left, std::string_view right) {
+    return equal_in_vectors(left, right);
 }
 
 void stops_kernel(std::string_view bytes, Stops* blocks) {
@@ -152,8 +152,8 @@ std::size_t detail::span_by_vector(const Alphabet& alphabet, std::string_view by
     return HWY_DYNAMIC_DISPATCH(span_kernel)(alphabet, bytes);
 }
 
-bool detail::equal_by_vector(const char* left, const char* right, std::size_t length_bytes) {
-    return HWY_DYNAMIC_DISPATCH(equal_kernel)(left, right, length_bytes);
+bool detail::equal_by_vector(std::string_view left, std::string_view right) {
+    return HWY_DYNAMIC_DISPATCH(equal_kernel)(left, right);
 }
 
 void find_stops(std::string_view bytes, Stops* blocks) {

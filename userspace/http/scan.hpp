@@ -17,28 +17,32 @@ namespace detail {
 inline constexpr std::size_t smallest_vector_bytes = 16;
 
 std::size_t span_by_vector(const Alphabet& alphabet, std::string_view bytes);
-bool equal_by_vector(const char* left, const char* right, std::size_t length_bytes);
 
-// Lowers eight letters at once. Each sum carries into a byte's top bit if it passes a bound.
-constexpr std::uint64_t to_lower(std::uint64_t word) {
+// Here and below, both sides have the same length.
+bool equal_by_vector(std::string_view left, std::string_view right);
+
+// The bit of case in each of eight bytes that is a letter. Each sum carries into a byte's top bit
+// if that byte passes a bound.
+constexpr std::uint64_t case_bits(std::uint64_t word) {
     constexpr std::uint64_t each = 0x0101010101010101;
-    const std::uint64_t ascii = word & (0x7f * each);
-    const std::uint64_t from_a = ascii + ((0x80 - 'A') * each);
-    const std::uint64_t past_z = ascii + ((0x7f - 'Z') * each);
-    return word | ((from_a & ~past_z & ~word & (0x80 * each)) >> 2);
+    const std::uint64_t upper = word & (0x5f * each);
+    const std::uint64_t from_a = upper + ((0x80 - 'A') * each);
+    const std::uint64_t past_z = upper + ((0x7f - 'Z') * each);
+    return (from_a & ~past_z & ~word & (0x80 * each)) >> 2;
 }
 
 // Compares the first word and the last, which covers any length from one word to two.
 template <typename Word>
-bool equal_by_words(const char* left, const char* right, std::size_t length_bytes) {
+[[gnu::always_inline]] inline bool equal_by_words(std::string_view left, std::string_view right) {
     const auto equal_at = [&](std::size_t offset) {
         Word left_word;
         Word right_word;
-        std::memcpy(&left_word, left + offset, sizeof(Word));
-        std::memcpy(&right_word, right + offset, sizeof(Word));
-        return left_word == right_word || to_lower(left_word) == to_lower(right_word);
+        std::memcpy(&left_word, &left[offset], sizeof(Word));
+        std::memcpy(&right_word, &right[offset], sizeof(Word));
+        const std::uint64_t difference = left_word ^ right_word;
+        return (difference & ~case_bits(right_word)) == 0;
     };
-    return equal_at(0) && equal_at(length_bytes - sizeof(Word));
+    return equal_at(0) && equal_at(right.size() - sizeof(Word));
 }
 
 }  // namespace detail
@@ -58,16 +62,17 @@ inline bool is_made_of(const Alphabet& alphabet, std::string_view bytes) {
     return !bytes.empty() && span_of(alphabet, bytes) == bytes.size();
 }
 
-// Only the letters of ASCII have a case.
-inline bool equals_ignoring_case(std::string_view left, std::string_view right) {
+// Only the letters of ASCII have a case. A literal on the right folds into a word or two of code.
+[[gnu::always_inline]] inline bool equals_ignoring_case(std::string_view left,
+                                                        std::string_view right) {
     using namespace detail;
     const std::size_t length = right.size();
     if (left.size() != length) return false;
-    if (length > smallest_vector_bytes) return equal_by_vector(left.data(), right.data(), length);
-    if (length >= 8) return equal_by_words<std::uint64_t>(left.data(), right.data(), length);
-    if (length >= 4) return equal_by_words<std::uint32_t>(left.data(), right.data(), length);
-    if (length >= 2) return equal_by_words<std::uint16_t>(left.data(), right.data(), length);
-    return length == 0 || equal_by_words<std::uint8_t>(left.data(), right.data(), length);
+    if (length > smallest_vector_bytes) return equal_by_vector(left, right);
+    if (length >= 8) return equal_by_words<std::uint64_t>(left, right);
+    if (length >= 4) return equal_by_words<std::uint32_t>(left, right);
+    if (length >= 2) return equal_by_words<std::uint16_t>(left, right);
+    return length == 0 || equal_by_words<std::uint8_t>(left, right);
 }
 
 // For 64 bytes of a head, a bit for each one that ends a run of an alphabet.

@@ -18,9 +18,10 @@ inline std::string_view trim(std::string_view text) {
 
 // Digits alone: no sign, no whitespace, and no more than `largest`.
 inline std::optional<std::uint64_t> parse_decimal(std::string_view digits, std::uint64_t largest) {
-    const char* const end = digits.data() + digits.size();
+    const char* const begin = digits.data();
+    const char* const end = begin + digits.size();
     std::uint64_t number = 0;
-    const auto [stop, error] = std::from_chars(digits.data(), end, number);
+    const auto [stop, error] = std::from_chars(begin, end, number);
     if (error != std::errc() || stop != end || number > largest) return std::nullopt;
     return number;
 }
