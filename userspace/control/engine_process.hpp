@@ -1,0 +1,44 @@
+// The engine as a child of the supervisor.
+#pragma once
+
+#include <sys/types.h>
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "base/pinned.hpp"
+#include "engine/plan.hpp"
+#include "os/descriptor.hpp"
+
+namespace levee::control {
+
+// The child keeps only the descriptors that the plan names. It stops when its channel to the
+// supervisor closes, so it does not outlive a supervisor that is killed.
+class EngineProcess : Pinned {
+public:
+    // Returns once the workers serve, or throws the reason that they cannot. The calling process
+    // must have no other thread.
+    explicit EngineProcess(const engine::Plan& plan);
+
+    // Asks it to stop, and kills it if it does not.
+    ~EngineProcess();
+
+    [[nodiscard]] pid_t pid() const { return pid_; }
+    [[nodiscard]] const std::vector<engine::WorkerReport>& reports() const { return reports_; }
+
+    // Readable once it has ended.
+    [[nodiscard]] int descriptor() const { return channel_.get(); }
+
+    // Kills it unless it has ended, and says how it did.
+    std::string reap();
+
+private:
+    void await_report(std::size_t worker_count);
+
+    pid_t pid_ = 0;
+    os::Descriptor channel_;
+    std::vector<engine::WorkerReport> reports_;
+};
+
+}  // namespace levee::control

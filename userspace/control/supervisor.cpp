@@ -1,0 +1,194 @@
+// Watching the engine, replacing it, and answering the CLI.
+#include "control/supervisor.hpp"
+
+#include <poll.h>
+
+#include <algorithm>
+#include <array>
+#include <csignal>
+
+#include "control/control_socket.hpp"
+#include "control/edge.hpp"
+#include "control/engine_process.hpp"
+#include "control/log.hpp"
+#include "http/instruction_set.hpp"
+#include "os/process.hpp"
+
+namespace levee::control {
+namespace {
+
+constexpr std::chrono::milliseconds tick_interval = 250ms;
+constexpr unsigned ticks_per_second = 1s / tick_interval;
+
+// An engine is replaced at once, unless it and those before it have been dying young.
+constexpr Duration settled_age = 10s;
+constexpr Duration max_restart_delay = 4s;
+
+WorkerStatus describe_worker(unsigned id, const engine::WorkerPlan& plan,
+                             const engine::WorkerReport& report) {
+    using enum engine::WorkerReport::Socket;
+    WorkerStatus worker{.id = id,
+                        .cpu = plan.cpu,
+                        .pages = std::string(os::name_of(report.pages)),
+                        .memory_bytes = report.memory_bytes};
+    if (plan.queue) {
+        worker.interface = plan.queue->interface->name;
+        worker.queue = plan.queue->number;
+    }
+    if (report.socket != none) worker.af_xdp = report.socket == zero_copy ? "zero-copy" : "copy";
+    return worker;
+}
+
+class Supervisor final : Reporter {
+public:
+    explicit Supervisor(config::Settings settings)
+        : signals_(os::capture_signals({SIGTERM, SIGINT})),
+          directory_(RunDirectory::open()),
+          edge_(std::make_shared<const config::Settings>(std::move(settings)), directory_),
+          control_(directory_) {}
+
+    void run();
+
+private:
+    // Stalls are measured in our own ticks, so that pausing the whole machine is not one.
+    struct Pulse {
+        std::uint64_t heartbeat = 0;
+        Duration silence{};
+    };
+
+    [[nodiscard]] Status status() const override;
+    [[nodiscard]] std::vector<const telemetry::WorkerCounters*> counters() const override;
+
+    void start_engine();
+    void restart_engine();
+    void bury_engine();
+    void put_off_restart();
+    void check_pulses();
+    void tick();
+
+    os::Descriptor signals_;
+    RunDirectory directory_;
+    Edge edge_;
+    ControlServer control_;
+    std::optional<EngineProcess> engine_;
+    std::vector<Pulse> pulses_;
+    Instant started_at_;
+    Instant restart_at_ = never;
+    Duration restart_delay_{};
+    unsigned restarts_ = 0;
+    unsigned ticks_ = 0;
+};
+
+void Supervisor::run() {
+    start_engine();
+    for (Instant next_tick = Clock::now() + tick_interval;;) {
+        std::array watched{pollfd{.fd = signals_.get(), .events = POLLIN},
+                           pollfd{.fd = engine_ ? engine_->descriptor() : -1, .events = POLLIN},
+                           pollfd{.fd = control_.descriptor(), .events = POLLIN}};
+        const auto& [signal, engine_end, client] = watched;
+        const auto timeout = std::chrono::ceil<std::chrono::milliseconds>(next_tick - Clock::now());
+        poll(watched.data(), watched.size(), std::max(0, static_cast<int>(timeout.count())));
+
+        if (signal.revents != 0) break;
+        if (engine_end.revents != 0) bury_engine();
+        if (client.revents != 0) control_.serve(*this);
+        if (Clock::now() >= next_tick) {
+            tick();
+            next_tick = Clock::now() + tick_interval;
+        }
+        if (Clock::now() >= restart_at_) restart_engine();
+    }
+    log("stopping");
+}
+
+void Supervisor::start_engine() {
+    started_at_ = Clock::now();
+    engine_.emplace(edge_.prepare_engine());
+    pulses_.assign(edge_.plan().workers.size(), {});
+
+    for (const WorkerStatus& worker : status().workers) {
+        const std::string queue =
+            worker.af_xdp ? fmt::format(", queue {} of {} in {} mode", worker.queue.value_or(0),
+                                        worker.interface.value_or(""), *worker.af_xdp)
+                          : "";
+        log("worker {} on CPU {}, {} MiB of {} pages{}", worker.id, worker.cpu,
+            worker.memory_bytes / mebibyte, worker.pages, queue);
+    }
+    log("ready");
+}
+
+void Supervisor::restart_engine() {
+    restart_at_ = never;
+    ++restarts_;
+    try {
+        start_engine();
+    } catch (const Error& error) {
+        log("{}; trying again", error.what());
+        put_off_restart();
+    }
+}
+
+void Supervisor::bury_engine() {
+    if (engine_) log("the engine {}; starting another", engine_->reap());
+    engine_.reset();
+    if (Clock::now() - started_at_ >= settled_age) restart_delay_ = 0s;
+    put_off_restart();
+}
+
+void Supervisor::put_off_restart() {
+    restart_at_ = Clock::now() + restart_delay_;
+    restart_delay_ = std::clamp<Duration>(2 * restart_delay_, tick_interval, max_restart_delay);
+}
+
+void Supervisor::tick() {
+    if (engine_) check_pulses();
+    if (++ticks_ % ticks_per_second != 0) return;
+    try {
+        edge_.maintain();
+    } catch (const Error& error) {
+        log("{}", error.what());
+    }
+}
+
+void Supervisor::check_pulses() {
+    const engine::Plan& plan = edge_.plan();
+    for (std::size_t id = 0; id < pulses_.size(); ++id) {
+        Pulse& pulse = pulses_[id];
+        const std::uint64_t heartbeat = plan.workers[id].counters->heartbeat.get();
+        pulse = {heartbeat, heartbeat == pulse.heartbeat ? pulse.silence + tick_interval : 0s};
+        if (pulse.silence >= plan.settings->edge.stall_timeout) {
+            log("worker {} has stalled", id);
+            bury_engine();
+            return;
+        }
+    }
+}
+
+Status Supervisor::status() const {
+    Status result{.supervisor_pid = getpid(),
+                  .interfaces = edge_.describe_interfaces(),
+                  .listeners = edge_.describe_listeners()};
+    if (!engine_) return result;
+
+    result.engine = {engine_->pid(), restarts_, std::string(http::instruction_set())};
+    for (unsigned id = 0; id < engine_->reports().size(); ++id) {
+        result.workers.push_back(
+            describe_worker(id, edge_.plan().workers[id], engine_->reports()[id]));
+    }
+    return result;
+}
+
+std::vector<const telemetry::WorkerCounters*> Supervisor::counters() const {
+    std::vector<const telemetry::WorkerCounters*> all(edge_.plan().workers.size());
+    std::ranges::transform(edge_.plan().workers, all.begin(), &engine::WorkerPlan::counters);
+    return all;
+}
+
+}  // namespace
+
+void supervise(config::Settings settings) {
+    std::signal(SIGPIPE, SIG_IGN);
+    Supervisor(std::move(settings)).run();
+}
+
+}  // namespace levee::control

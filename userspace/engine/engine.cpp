@@ -1,0 +1,47 @@
+// Starting and stopping the workers.
+#include "engine/engine.hpp"
+
+#include <pthread.h>
+
+#include <string>
+
+#include "engine/worker.hpp"
+#include "os/process.hpp"
+
+namespace levee::engine {
+
+Engine::Engine(const Plan& plan) {
+    for (const WorkerPlan& worker : plan.workers) {
+        os::pin_to_cpus({&worker.cpu, 1});
+        workers_.push_back(std::make_unique<Worker>(plan, worker));
+        reports_.push_back(workers_.back()->report());
+    }
+    os::drop_privileges(plan.user);
+    open_queues(plan);
+
+    for (std::size_t id = 0; id < workers_.size(); ++id) {
+        os::pin_to_cpus({&plan.workers[id].cpu, 1});
+        std::thread& thread = threads_.emplace_back(&Worker::run, workers_[id].get());
+        pthread_setname_np(thread.native_handle(), ("worker-" + std::to_string(id)).c_str());
+    }
+}
+
+void Engine::open_queues(const Plan& plan) {
+    for (std::size_t id = 0; id < workers_.size(); ++id) {
+        const std::optional<QueuePlan>& queue = plan.workers[id].queue;
+        if (!queue || workers_[id]->xdp() == nullptr) continue;
+
+        std::vector<XdpTransport*> siblings(queue->interface->rx_queues);
+        for (std::size_t number = 0; number < siblings.size(); ++number) {
+            siblings[number] = workers_[id - queue->number + number]->xdp();
+        }
+        workers_[id]->xdp()->open(std::move(siblings));
+    }
+}
+
+Engine::~Engine() {
+    for (const std::unique_ptr<Worker>& worker : workers_) worker->stop();
+    for (std::thread& thread : threads_) thread.join();
+}
+
+}  // namespace levee::engine

@@ -1,0 +1,183 @@
+// Reading, writing and closing a socket, with as few system calls as will do.
+#include "engine/kernel_stream.hpp"
+
+#include <sys/socket.h>
+
+#include <algorithm>
+#include <array>
+#include <cerrno>
+
+#include "os/socket.hpp"
+
+namespace levee::engine {
+namespace {
+
+using stream::Failure;
+
+constexpr std::size_t bulk_read_bytes = 64 * kibibyte;
+
+// After `close`: how long the peer may take none of the output, and then not close its own half.
+constexpr Duration drain_timeout = 60s;
+constexpr Duration linger_timeout = 5s;
+
+}  // namespace
+
+KernelStream::KernelStream(const stream::Context& context, Pool& pool, os::Descriptor socket,
+                           Peer peer)
+    : Stream(context, peer == Peer::backend),
+      pool_(pool),
+      socket_(std::move(socket)),
+      peer_(peer),
+      is_writable_(peer == Peer::client) {}
+
+void KernelStream::fail(Failure failure) {
+    report_failure(failure);
+    commit();
+}
+
+void KernelStream::on_events(std::uint32_t events) {
+    const bool is_broken = (events & EPOLLERR) != 0;
+    if (is_connecting()) {
+        if (is_broken) {
+            fail(Failure::refused);
+        } else {
+            report_connected();
+        }
+    }
+    has_peer_hung_up_ |= (events & (EPOLLRDHUP | EPOLLHUP | EPOLLERR)) != 0;
+    is_readable_ |= has_peer_hung_up_ || (events & EPOLLIN) != 0;
+    is_writable_ |= (events & EPOLLOUT) != 0;
+
+    if (is_broken && (peer_ == Peer::client || has_input_ended())) {
+        fail(Failure::reset);
+    } else if (ending() == Ending::none) {
+        receive();
+    }
+    if (!output().empty() || ending() != Ending::none) commit();
+}
+
+void KernelStream::sync() {
+    if (ending() != Ending::aborted) send();
+
+    if (ending() == Ending::none) {
+        receive();
+    } else if (ending() == Ending::aborted || failure() != Failure::none) {
+        os::reset_on_close(socket_.get());
+        pool_.destroy(*this);
+    } else if (!continue_closing()) {
+        pool_.destroy(*this);
+    }
+}
+
+// One read in each round. If more may be there, it asks for another.
+void KernelStream::receive() {
+    if (!is_readable_ || has_input_ended() || failure() != Failure::none ||
+        input().size() >= queue_allowance()) {
+        return;
+    }
+    const std::span<char> room =
+        input().reserve(reads_in_bulk_ ? std::min(bulk_read_bytes, queue_allowance()) : 1);
+    if (room.empty()) {
+        context().count(telemetry::Counter::shed_pages);
+        fail(Failure::out_of_memory);
+        return;
+    }
+    const ssize_t result = recv(socket_.get(), room.data(), room.size(), 0);
+    const std::size_t length = std::max<ssize_t>(result, 0);
+    input().commit(length);
+
+    if (result > 0) {
+        // A short read has emptied the socket, which saves the call that would say so.
+        const bool is_full = length == room.size();
+        is_readable_ = is_full || has_peer_hung_up_;
+        reads_in_bulk_ = is_full || was_last_read_full_ || length >= memory::page_bytes;
+        was_last_read_full_ = is_full;
+        wake();
+        if (is_readable_) commit();
+    } else if (result < 0 && errno == EAGAIN) {
+        is_readable_ = false;
+    } else {
+        // A write that met a reset has taken the error that this read would have given.
+        if (result == 0 && write_error_ != ECONNRESET) report_input_ended();
+        if (result < 0 || write_error_ != 0) fail(Failure::reset);
+    }
+}
+
+void KernelStream::send() {
+    if (failure() != Failure::none) output().clear();
+    if (output().empty() || !is_writable_ || write_error_ != 0) return;
+
+    std::array<std::string_view, 16> runs;
+    std::array<iovec, runs.size()> vectors;
+    const std::size_t count = output().front_runs(runs);
+    std::size_t offered = 0;
+    for (std::size_t index = 0; index < count; ++index) {
+        vectors[index] = {const_cast<char*>(runs[index].data()), runs[index].size()};
+        offered += runs[index].size();
+    }
+    const msghdr message{.msg_iov = vectors.data(), .msg_iovlen = count};
+    const ssize_t result = count == 1 ? ::send(socket_.get(), runs[0].data(), offered, MSG_NOSIGNAL)
+                                      : sendmsg(socket_.get(), &message, MSG_NOSIGNAL);
+    if (result < 0 && errno != EAGAIN) {
+        on_broken(errno);
+        return;
+    }
+    if (result > 0) report_delivered(result);
+    is_writable_ = result == static_cast<ssize_t>(offered);
+    if (is_writable_ && !output().empty()) commit();
+}
+
+// A backend that refuses an upload closes after its answer, so that must be read first.
+void KernelStream::on_broken(int code) {
+    if (peer_ == Peer::client || has_input_ended() || ending() != Ending::none) {
+        fail(Failure::reset);
+    } else {
+        write_error_ = code;
+        is_readable_ = has_peer_hung_up_ = true;
+    }
+}
+
+// Returns whether there is more to wait for.
+bool KernelStream::continue_closing() {
+    if (write_error_ != 0) return false;
+    // A peer that is blocked in sending may not start reading until we take its bytes.
+    const bool may_get_more = peer_ == Peer::client && discard_input();
+    if (!output().empty()) {
+        if (deadline() == never) context().timers.set_after(*this, drain_timeout);
+        return true;
+    }
+    // Bytes that arrive after the socket is closed draw a reset, which can overtake the response.
+    if (may_get_more && !is_shut_down_) {
+        shutdown(socket_.get(), SHUT_WR);
+        is_shut_down_ = true;
+        context().timers.set_after(*this, linger_timeout);
+    }
+    return may_get_more && deadline() != never;
+}
+
+// Returns whether the peer's half is still open.
+bool KernelStream::discard_input() {
+    if (is_readable_ && !has_input_ended()) {
+        const ssize_t result = recv(socket_.get(), nullptr, queue_limit_bytes, MSG_TRUNC);
+        if (result > 0) {
+            commit();
+        } else if (result < 0 && errno == EAGAIN) {
+            is_readable_ = false;
+        } else {
+            report_input_ended();
+        }
+    }
+    return !has_input_ended();
+}
+
+void KernelStream::on_deadline() {
+    if (is_shut_down_) {
+        commit();
+    } else if (const Instant due = delivered_at() + drain_timeout; context().timers.now() < due) {
+        context().timers.set(*this, due);
+    } else {
+        fail(Failure::timed_out);
+    }
+}
+
+}  // namespace levee::engine

@@ -1,0 +1,51 @@
+// A stream over one of the kernel's sockets.
+#pragma once
+
+#include <cstdint>
+
+#include "base/timer_wheel.hpp"
+#include "memory/pool.hpp"
+#include "os/descriptor.hpp"
+#include "os/poller.hpp"
+#include "stream/context.hpp"
+#include "stream/stream.hpp"
+
+namespace levee::engine {
+
+class KernelStream final : public stream::Stream, public os::Watcher, Timer {
+public:
+    using Pool = memory::Pool<KernelStream>;
+    enum class Peer : std::uint8_t { client, backend };
+
+    // Edge-triggered, so that the poller hears of a socket once and back-pressure costs no call.
+    static constexpr std::uint32_t watched_events = EPOLLIN | EPOLLOUT | EPOLLRDHUP | EPOLLET;
+
+    // A backend's socket is still connecting.
+    KernelStream(const stream::Context& context, Pool& pool, os::Descriptor socket, Peer peer);
+
+    void fail(stream::Failure failure);
+
+private:
+    void on_events(std::uint32_t events) override;
+    void sync() override;
+    void on_deadline() override;
+
+    void receive();
+    void send();
+    void on_broken(int code);
+    bool continue_closing();
+    bool discard_input();
+
+    Pool& pool_;
+    os::Descriptor socket_;
+    Peer peer_;
+    int write_error_ = 0;
+    bool is_readable_ = false;
+    bool is_writable_;
+    bool has_peer_hung_up_ = false;
+    bool was_last_read_full_ = false;
+    bool reads_in_bulk_ = false;
+    bool is_shut_down_ = false;
+};
+
+}  // namespace levee::engine

@@ -1,0 +1,47 @@
+// What the supervisor has decided and opened for the engine, and what the engine reports back.
+#pragma once
+
+#include <cstddef>
+#include <memory>
+#include <optional>
+#include <vector>
+
+#include "config/settings.hpp"
+#include "filter/filter.hpp"
+#include "os/interface.hpp"
+#include "os/mapping.hpp"
+#include "os/privileges.hpp"
+#include "telemetry/counters.hpp"
+
+namespace levee::engine {
+
+struct QueuePlan {
+    const os::Interface* interface;
+    unsigned number;
+    const filter::Generation* generation;  // null if no listener uses AF_XDP
+};
+
+struct WorkerPlan {
+    unsigned cpu = 0;
+    std::optional<QueuePlan> queue;
+    std::vector<int> listeners;
+    telemetry::WorkerCounters* counters = nullptr;
+};
+
+struct Plan {
+    std::shared_ptr<const config::Settings> settings;
+    std::optional<os::User> user;
+    std::size_t descriptor_limit = 0;
+    std::vector<WorkerPlan> workers;  // an interface's stand together, in the order of its queues
+};
+
+// It crosses a socket as bytes.
+struct WorkerReport {
+    enum class Socket : std::uint8_t { none, copy, zero_copy };
+
+    std::size_t memory_bytes = 0;
+    os::PageKind pages = os::PageKind::ordinary;
+    Socket socket = Socket::none;
+};
+
+}  // namespace levee::engine

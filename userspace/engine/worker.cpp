@@ -1,0 +1,102 @@
+// The worker's loop.
+#include "engine/worker.hpp"
+
+#include <algorithm>
+#include <chrono>
+
+namespace levee::engine {
+
+// The workers share one limit on descriptors. Backends are served first, from up to half of it.
+Worker::Limits Worker::limits_for(const Plan& plan) {
+    constexpr std::size_t fixed_descriptors = 16;
+    const std::size_t connections = plan.settings->memory.connections;
+    const std::size_t share = plan.descriptor_limit / plan.workers.size();
+    const std::size_t spare =
+        share - std::min(share / 2, fixed_descriptors + plan.settings->listeners.size());
+    const std::size_t backends =
+        std::min({proxy::backend_limit(plan.settings->proxy), connections, spare / 2});
+    return {.client_sockets = std::min(connections, spare - backends), .backends = backends};
+}
+
+Worker::Worker(const Plan& plan, const WorkerPlan& own)
+    : limits_(limits_for(plan)),
+      arena_(plan.settings->memory.huge_pages ? os::PageKind::hugetlb : os::PageKind::ordinary),
+      pages_(arena_, plan.settings->memory.buffer_bytes),
+      timers_(Clock::now()),
+      context_{arena_, pages_, timers_, scheduler_, *own.counters},
+      kernel_(context_, poller_, limits_.client_sockets, limits_.backends),
+      proxy_(context_, {plan.settings->memory.connections, limits_.backends}, kernel_,
+             {plan.settings, &plan.settings->proxy}) {
+    for (const int listener : own.listeners) kernel_.listen(listener, proxy_);
+    if (own.queue && own.queue->generation != nullptr) {
+        xdp_.emplace(context_, *plan.settings, *own.queue, doorbell_, proxy_);
+    }
+
+    constexpr std::uint32_t on_arrival = EPOLLIN | EPOLLET;
+    if (!poller_.watch(doorbell_.descriptor(), on_arrival, nullptr) ||
+        (xdp_ && !poller_.watch(xdp_->descriptor(), on_arrival, nullptr))) {
+        throw_errno("watch a worker's descriptors");
+    }
+
+    // The gauges hold the last readings of the engine before this one.
+    for (telemetry::PoolGauge& gauge : own.counters->pools) {
+        gauge.used.set(0);
+        gauge.limit.set(0);
+    }
+    on_deadline();
+}
+
+WorkerReport Worker::report() const {
+    using enum WorkerReport::Socket;
+    WorkerReport result{arena_.size_bytes(), arena_.page_kind(), none};
+    if (xdp_) result.socket = xdp_->is_zero_copy() ? zero_copy : copy;
+    return result;
+}
+
+void Worker::run() {
+    for (bool has_work = true; !is_stopping_.load(std::memory_order_relaxed);) {
+        wait_for_work(has_work);
+        has_work = do_work();
+    }
+    proxy_.stop();
+    scheduler_.run_round();
+    if (xdp_) xdp_->flush();
+}
+
+void Worker::stop() {
+    is_stopping_.store(true, std::memory_order_relaxed);
+    doorbell_.ring();
+}
+
+void Worker::wait_for_work(bool has_work) {
+    if (!has_work) {
+        doorbell_.arm();
+        has_work = (xdp_ && xdp_->has_strays()) || is_stopping_.load(std::memory_order_relaxed);
+    }
+    poller_.wait(has_work ? 0s : timers_.next_deadline() - timers_.now());
+    doorbell_.disarm();
+}
+
+// Everything that has arrived is noted first. Then each flow's handler runs once, each socket is
+// written once, and the TX ring is kicked once. Returns whether work is left over.
+bool Worker::do_work() {
+    timers_.advance(Clock::now());
+    poller_.dispatch();
+    const bool has_more_frames = xdp_ && xdp_->receive();
+    scheduler_.run_round();
+    const bool has_unsent_frames = xdp_ && xdp_->flush();
+    return has_more_frames || has_unsent_frames || !scheduler_.is_idle();
+}
+
+void Worker::on_deadline() {
+    context_.counters.heartbeat.add();
+    proxy_.set_wall_time(std::chrono::system_clock::now());
+
+    context_.publish(telemetry::PoolId::pages, pages_.usage());
+    proxy_.publish_usage();
+    kernel_.publish_usage();
+    if (xdp_) xdp_->publish_usage();
+    timers_.set_after(*this, housekeeping_interval);
+}
+
+}  // namespace levee::engine

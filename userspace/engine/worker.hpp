@@ -1,0 +1,61 @@
+// One thread that runs to completion, with its own memory, timers, transports and proxy.
+#pragma once
+
+#include <atomic>
+#include <optional>
+
+#include "base/timer_wheel.hpp"
+#include "engine/doorbell.hpp"
+#include "engine/kernel_transport.hpp"
+#include "engine/plan.hpp"
+#include "engine/xdp_transport.hpp"
+#include "memory/arena.hpp"
+#include "memory/page_cache.hpp"
+#include "os/poller.hpp"
+#include "proxy/proxy.hpp"
+#include "stream/context.hpp"
+
+namespace levee::engine {
+
+class Worker final : Timer {
+public:
+    // How often even an idle worker raises its heartbeat and refreshes its gauges.
+    static constexpr Duration housekeeping_interval = 250ms;
+
+    // Takes all of its memory, from the calling thread's NUMA node, and binds its queue.
+    Worker(const Plan& plan, const WorkerPlan& own);
+
+    [[nodiscard]] WorkerReport report() const;
+    [[nodiscard]] XdpTransport* xdp() { return xdp_ ? &*xdp_ : nullptr; }
+
+    // Until `stop`, which any thread may call. Open connections are then reset.
+    void run();
+    void stop();
+
+private:
+    struct Limits {
+        std::size_t client_sockets;
+        std::size_t backends;
+    };
+
+    static Limits limits_for(const Plan& plan);
+
+    void wait_for_work(bool has_work);
+    bool do_work();
+    void on_deadline() override;
+
+    Limits limits_;
+    memory::Arena arena_;
+    memory::PageCache pages_;
+    TimerWheel timers_;
+    stream::Scheduler scheduler_;
+    stream::Context context_;
+    os::Poller poller_;
+    Doorbell doorbell_;
+    std::atomic<bool> is_stopping_ = false;
+    KernelTransport kernel_;
+    std::optional<XdpTransport> xdp_;
+    proxy::Proxy proxy_;
+};
+
+}  // namespace levee::engine

@@ -1,0 +1,110 @@
+// Frames in, frames out, and frames across.
+#include "engine/xdp_transport.hpp"
+
+#include <sys/random.h>
+
+#include <algorithm>
+
+namespace levee::engine {
+namespace {
+
+using telemetry::Counter;
+
+// A flow that has moved to another queue brings whole windows of frames with it.
+constexpr std::size_t stray_slots = 1024;
+
+levee_hash_key random_key() {
+    levee_hash_key key;
+    if (getrandom(&key, sizeof key, 0) != sizeof key) throw_errno("draw a random key");
+    return key;
+}
+
+}  // namespace
+
+std::size_t flow_limit(const config::MemorySettings& memory) {
+    return tcp::Settings{.connections = memory.connections}.flows();
+}
+
+XdpTransport::XdpTransport(const stream::Context& context, const config::Settings& settings,
+                           const QueuePlan& queue, Doorbell& doorbell, stream::Acceptor& acceptor)
+    : context_(context),
+      queue_(queue),
+      doorbell_(doorbell),
+      socket_(context.arena, *queue.interface, queue.number, settings.edge.zero_copy),
+      ledger_(queue.generation->flows.get(), queue.generation->number, queue.number),
+      tcp_(context,
+           {.cookie_key = queue.generation->cookie_key,
+            .table_key = random_key(),
+            .mtu = queue.interface->mtu,
+            .connections = settings.memory.connections},
+           *this, acceptor),
+      strays_(context.arena.take_array<Ring<Stray>::Slot>(
+          queue.interface->rx_queues > 1 ? stray_slots : 2)) {}
+
+void XdpTransport::open(std::vector<XdpTransport*> siblings) {
+    siblings_ = std::move(siblings);
+    filter::publish_socket(queue_.generation->sockets.get(), queue_.number, descriptor());
+}
+
+bool XdpTransport::receive() {
+    const std::size_t received = socket_.receive([this](std::span<const std::uint8_t> frame) {
+        const int owner = levee_frame_owner(frame.data());
+        if (owner == LEVEE_NOT_STRAY) [[likely]] {
+            tcp_.receive(frame);
+        } else {
+            pass_to_owner(frame, owner);
+        }
+    });
+
+    for (std::size_t count = 0; count < xsk::Socket::batch_frames; ++count) {
+        const Stray* const stray = strays_.front();
+        if (stray == nullptr) break;
+        tcp_.receive(std::span(stray->bytes).first(stray->length_bytes));
+        strays_.pop();
+    }
+    return received == xsk::Socket::batch_frames;
+}
+
+void XdpTransport::pass_to_owner(std::span<const std::uint8_t> frame, std::size_t owner_queue) {
+    const auto fill = [frame](Stray& stray) {
+        stray.length_bytes = frame.size();
+        std::ranges::copy(frame, stray.bytes.begin());
+    };
+    if (owner_queue >= siblings_.size() || frame.size() > sizeof(Stray::bytes) ||
+        !siblings_[owner_queue]->strays_.push(fill)) {
+        context_.count(Counter::handoff_dropped);
+        return;
+    }
+    context_.count(Counter::handoff_passed);
+    siblings_[owner_queue]->doorbell_.ring();
+}
+
+// One round can make more frames than there are. In copy mode, sending them frees them at once.
+std::span<std::uint8_t> XdpTransport::acquire_frame() {
+    if (const std::span<std::uint8_t> frame = socket_.acquire(); !frame.empty()) return frame;
+    socket_.flush();
+    return socket_.acquire();
+}
+
+bool XdpTransport::flush() {
+    if (const std::size_t failures = ledger_.flush()) {
+        context_.counters[Counter::flow_map_errors].add(failures);
+    }
+    return socket_.flush();
+}
+
+void XdpTransport::publish_usage() {
+    tcp_.publish_usage();
+    context_.publish(telemetry::PoolId::frames, socket_.frame_usage());
+
+    // Our counters outlive the socket, whose own start from zero.
+    const xsk::Statistics latest = socket_.statistics();
+    telemetry::WorkerCounters& counters = context_.counters;
+    counters[Counter::xsk_rx_ring_full].add(latest.rx_ring_full - published_.rx_ring_full);
+    counters[Counter::xsk_rx_dropped].add(latest.rx_dropped - published_.rx_dropped);
+    counters[Counter::xsk_invalid_descriptor].add(latest.rx_invalid - published_.rx_invalid +
+                                                  latest.tx_invalid - published_.tx_invalid);
+    published_ = latest;
+}
+
+}  // namespace levee::engine

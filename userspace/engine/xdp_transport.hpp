@@ -1,0 +1,67 @@
+// One RX queue: joins its AF_XDP socket to our TCP, and passes stray frames to their owners.
+#pragma once
+
+#include <array>
+#include <cstdint>
+#include <span>
+#include <vector>
+
+#include "base/ring.hpp"
+#include "engine/doorbell.hpp"
+#include "engine/plan.hpp"
+#include "filter/ledger.hpp"
+#include "os/poller.hpp"
+#include "stream/context.hpp"
+#include "tcp/stack.hpp"
+#include "xsk/socket.hpp"
+
+namespace levee::engine {
+
+// The most flows that one queue's worker can hold in the filter's map.
+std::size_t flow_limit(const config::MemorySettings& memory);
+
+class XdpTransport final : tcp::Port, Pinned {
+public:
+    XdpTransport(const stream::Context& context, const config::Settings& settings,
+                 const QueuePlan& queue, Doorbell& doorbell, stream::Acceptor& acceptor);
+
+    [[nodiscard]] int descriptor() const { return socket_.descriptor(); }
+    [[nodiscard]] bool is_zero_copy() const { return socket_.is_zero_copy(); }
+
+    // Has XDP send this queue's frames here. `siblings` are those of the interface, by queue.
+    void open(std::vector<XdpTransport*> siblings);
+
+    // Each returns whether it has more to do, for which nothing will wake the worker.
+    bool receive();
+    bool flush();
+
+    [[nodiscard]] bool has_strays() const { return strays_.front() != nullptr; }
+
+    void publish_usage();
+
+private:
+    // A copy, because a frame can be given back only to the socket that it came from.
+    struct Stray {
+        std::size_t length_bytes;
+        std::array<std::uint8_t, xsk::Socket::frame_bytes - cache_line_bytes> bytes;
+    };
+
+    void pass_to_owner(std::span<const std::uint8_t> frame, std::size_t owner_queue);
+
+    std::span<std::uint8_t> acquire_frame() override;
+    void send_frame(std::span<std::uint8_t> frame) override { socket_.submit(frame); }
+    void claim_flow(const tcp::FlowKey& key) override { ledger_.claim(key); }
+    void release_flow(const tcp::FlowKey& key) override { ledger_.release(key); }
+
+    const stream::Context& context_;
+    QueuePlan queue_;
+    Doorbell& doorbell_;
+    std::vector<XdpTransport*> siblings_;
+    xsk::Socket socket_;
+    xsk::Statistics published_;
+    filter::FlowLedger ledger_;
+    tcp::Stack tcp_;
+    Ring<Stray> strays_;
+};
+
+}  // namespace levee::engine

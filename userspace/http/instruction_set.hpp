@@ -1,0 +1,11 @@
+// Which vector instructions the scanning runs on.
+#pragma once
+
+#include <string_view>
+
+namespace levee::http {
+
+// Highway's name for them, such as "AVX2" or "NEON".
+std::string_view instruction_set();
+
+}  // namespace levee::http

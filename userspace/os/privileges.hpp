@@ -1,0 +1,26 @@
+// Checking for privileges, and giving them up.
+#pragma once
+
+#include <sys/types.h>
+
+#include <optional>
+#include <string>
+
+namespace levee::os {
+
+struct User {
+    uid_t uid;
+    gid_t gid;
+};
+
+// Throws if there is no such user, or it is root.
+User find_unprivileged_user(const std::string& name);
+
+// Throws, naming what is missing, unless this process may attach XDP and open AF_XDP sockets.
+void require_network_privileges();
+
+// Becomes `user` if given, and gives up every capability for good. Call it before any thread
+// starts: capabilities belong to threads.
+void drop_privileges(const std::optional<User>& user);
+
+}  // namespace levee::os

@@ -1,0 +1,27 @@
+// This process's CPUs, descriptors and signals.
+#pragma once
+
+#include <cstddef>
+#include <initializer_list>
+#include <span>
+#include <vector>
+
+#include "os/descriptor.hpp"
+
+namespace levee::os {
+
+std::vector<unsigned> allowed_cpus();
+
+// Moves the calling thread there. Threads that it starts inherit that.
+void pin_to_cpus(std::span<const unsigned> cpus);
+
+// Raises the soft limit on open files to the hard one, and returns it.
+std::size_t raise_descriptor_limit();
+
+// The three standard streams stay open too.
+void close_descriptors_except(std::vector<int> kept);
+
+// Blocks the signals, which from then on make the descriptor readable.
+Descriptor capture_signals(std::initializer_list<int> signals);
+
+}  // namespace levee::os

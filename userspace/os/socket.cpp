@@ -1,0 +1,136 @@
+// Socket addresses, options and the reasons that binding fails.
+#include "os/socket.hpp"
+
+#include <fmt/core.h>
+#include <netinet/in.h>
+#include <netinet/tcp.h>
+#include <sys/socket.h>
+
+#include <bit>
+#include <cstring>
+#include <thread>
+
+#include "base/time.hpp"
+#include "base/units.hpp"
+
+namespace levee::os {
+namespace {
+
+constexpr int backlog = 65535;  // the kernel cuts it to net.core.somaxconn
+
+// More than this waits in our own buffers, which are counted, and not in the kernel's.
+constexpr int unsent_limit_bytes = 256 * kibibyte;
+
+union SocketAddress {
+    sockaddr any;
+    sockaddr_in v4;
+    sockaddr_in6 v6;
+};
+
+SocketAddress to_socket_address(const Endpoint& endpoint) {
+    const Address::Bytes& bytes = endpoint.address.bytes();
+    if (!endpoint.address.is_v4()) {
+        return {.v6 = {.sin6_family = AF_INET6,
+                       .sin6_port = htons(endpoint.port),
+                       .sin6_addr = std::bit_cast<in6_addr>(bytes)}};
+    }
+    SocketAddress result{.v4 = {.sin_family = AF_INET, .sin_port = htons(endpoint.port)}};
+    std::memcpy(&result.v4.sin_addr, bytes.end() - sizeof(in_addr), sizeof(in_addr));
+    return result;
+}
+
+void set_option(int socket, int level, int name, int value) {
+    setsockopt(socket, level, name, &value, sizeof value);
+}
+
+std::string_view remedy_for(int code) {
+    switch (code) {
+    case EADDRINUSE:
+        return "the port is taken; stop the program that has it (`ss -ltnp` names it), or choose "
+               "another port";
+    case EADDRNOTAVAIL:
+        return "this host does not have that address; behind a cloud's NAT, listen on the private "
+               "address that `ip address` shows, or on \":PORT\" for every address";
+    case EACCES:
+        return "a port this low needs root or CAP_NET_BIND_SERVICE; use sudo, or a port above 1023";
+    case EAFNOSUPPORT:
+        return "this kernel has no IPv6; give an IPv4 address, or \"0.0.0.0:PORT\" for all of them";
+    default:
+        return {};
+    }
+}
+
+[[noreturn]] void throw_cannot_listen(const Endpoint& endpoint, int code) {
+    const std::string_view remedy = remedy_for(code);
+    throw Error(fmt::format("cannot listen on {}: {}", endpoint.to_string(),
+                            remedy.empty() ? describe_errno(code) : remedy));
+}
+
+// Returns 0 or an errno.
+int bind_new(Descriptor& socket, const Endpoint& endpoint, bool shares_port) {
+    socket = open_socket(endpoint);
+    if (!socket) return errno;
+    set_option(socket.get(), SOL_SOCKET, SO_REUSEADDR, 1);
+    set_option(socket.get(), SOL_SOCKET, SO_REUSEPORT, shares_port ? 1 : 0);
+    if (!endpoint.address.is_v4()) set_option(socket.get(), IPPROTO_IPV6, IPV6_V6ONLY, 0);
+    const SocketAddress address = to_socket_address(endpoint);
+    return bind(socket.get(), &address.any, sizeof address) == 0 ? 0 : errno;
+}
+
+// Sockets that share a port would quietly share it with another program's too. One that does not
+// share finds out. The wait is for the engine of a supervisor that has just been killed.
+void require_free_port(const Endpoint& endpoint) {
+    const Instant deadline = Clock::now() + 500ms;
+    Descriptor probe;
+    while (const int code = bind_new(probe, endpoint, false)) {
+        if (code != EADDRINUSE || Clock::now() > deadline) throw_cannot_listen(endpoint, code);
+        std::this_thread::sleep_for(10ms);
+    }
+}
+
+}  // namespace
+
+std::vector<Descriptor> listen_on(const Endpoint& endpoint, std::size_t count) {
+    require_free_port(endpoint);
+    std::vector<Descriptor> sockets(count);
+    for (Descriptor& socket : sockets) {
+        if (const int code = bind_new(socket, endpoint, true)) throw_cannot_listen(endpoint, code);
+        if (listen(socket.get(), backlog) != 0) throw_cannot_listen(endpoint, errno);
+    }
+    return sockets;
+}
+
+Descriptor accept_from(int listener, Address& peer) {
+    SocketAddress address{};
+    socklen_t length = sizeof address;
+    Descriptor socket(accept4(listener, &address.any, &length, SOCK_NONBLOCK | SOCK_CLOEXEC));
+    peer =
+        address.any.sa_family == AF_INET
+            ? Address::from_bytes(std::bit_cast<std::array<std::uint8_t, 4>>(address.v4.sin_addr))
+            : Address(std::bit_cast<Address::Bytes>(address.v6.sin6_addr));
+    return socket;
+}
+
+// Accepted sockets inherit these options from their listener.
+Descriptor open_socket(const Endpoint& endpoint) {
+    const int family = endpoint.address.is_v4() ? AF_INET : AF_INET6;
+    Descriptor result(socket(family, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0));
+    if (result) {
+        set_option(result.get(), IPPROTO_TCP, TCP_NODELAY, 1);
+        set_option(result.get(), IPPROTO_TCP, TCP_NOTSENT_LOWAT, unsent_limit_bytes);
+        set_option(result.get(), SOL_SOCKET, SO_OOBINLINE, 1);
+    }
+    return result;
+}
+
+bool start_connecting(int socket, const Endpoint& server) {
+    const SocketAddress address = to_socket_address(server);
+    return connect(socket, &address.any, sizeof address) == 0 || errno == EINPROGRESS;
+}
+
+void reset_on_close(int socket) {
+    const linger at_once{.l_onoff = 1, .l_linger = 0};
+    setsockopt(socket, SOL_SOCKET, SO_LINGER, &at_once, sizeof at_once);
+}
+
+}  // namespace levee::os

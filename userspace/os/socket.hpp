@@ -1,0 +1,25 @@
+// The kernel's TCP sockets. All are non-blocking, and send without Nagle's delay.
+#pragma once
+
+#include <cstddef>
+#include <vector>
+
+#include "base/address.hpp"
+#include "os/descriptor.hpp"
+
+namespace levee::os {
+
+// `count` listening sockets that share the connections to one endpoint. Throws, with the remedy.
+std::vector<Descriptor> listen_on(const Endpoint& endpoint, std::size_t count);
+
+// The rest do not throw: they give an empty descriptor or false, and leave errno set.
+Descriptor accept_from(int listener, Address& peer);
+Descriptor open_socket(const Endpoint& endpoint);
+
+// True if the connection is made or under way.
+bool start_connecting(int socket, const Endpoint& server);
+
+// Makes closing the socket reset its connection.
+void reset_on_close(int socket);
+
+}  // namespace levee::os
