@@ -1,0 +1,42 @@
+// What a worker gives its streams, with a clock that moves only when a test says so.
+#pragma once
+
+#include <algorithm>
+#include <cstddef>
+#include <cstdint>
+
+#include "stream/context.hpp"
+
+namespace levee::testing {
+
+struct Worker {
+    explicit Worker(std::size_t buffer_bytes = 4 * mebibyte) : pages(arena, buffer_bytes) {}
+
+    [[nodiscard]] Instant now() const { return timers.now(); }
+    [[nodiscard]] std::uint64_t count(telemetry::Counter counter) const {
+        return counters[counter].get();
+    }
+
+    // Runs rounds until no stream has work.
+    void settle() {
+        while (!scheduler.is_idle()) scheduler.run_round();
+    }
+
+    // Lets time pass, stopping at every deadline on the way.
+    void wait(Duration duration) {
+        settle();
+        for (const Instant end = now() + duration; now() < end;) {
+            timers.advance(std::min(timers.next_deadline(), end));
+            settle();
+        }
+    }
+
+    memory::Arena arena{os::PageKind::ordinary};
+    memory::PageCache pages;
+    TimerWheel timers{Instant(1h)};
+    stream::Scheduler scheduler;
+    telemetry::WorkerCounters counters;
+    stream::Context context{arena, pages, timers, scheduler, counters};
+};
+
+}  // namespace levee::testing
