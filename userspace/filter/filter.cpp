@@ -170,7 +170,7 @@ std::size_t Filter::sweep(Instant now) {
     return sweeper_ ? sweeper_->sweep(now) : 0;
 }
 
-os::Descriptor Filter::worker_counters(unsigned queues) {
+os::Descriptor Filter::worker_counters(unsigned queues) const {
     const MapShape shape{
         .name = LEVEE_NAME_OF(LEVEE_MAP(slots)),
         .type = BPF_MAP_TYPE_ARRAY,

@@ -72,7 +72,7 @@ public:
     std::size_t sweep(Instant now = Clock::now());
 
     // Keeps the array that is there if it has enough slots, so that counts outlive processes.
-    os::Descriptor worker_counters(unsigned queues);
+    os::Descriptor worker_counters(unsigned queues) const;
 
     // Creates none, and gives nothing if no engine has run here. The kernel maps only writable
     // descriptors, so it is for a reader to ask for a read-only mapping.

@@ -56,9 +56,14 @@ private:
 
 os::Descriptor load_program() {
     const Warnings warnings;
-    const std::unique_ptr<levee_bpf, decltype(&levee_bpf__destroy)> object(
-        levee_bpf__open_and_load(), levee_bpf__destroy);
-    if (!object) {
+    std::size_t length_bytes = 0;
+    const void* const elf = levee_bpf__elf_bytes(&length_bytes);
+    bpf_object_open_opts options{};
+    options.sz = sizeof options;
+    options.object_name = "levee";
+    const std::unique_ptr<bpf_object, decltype(&bpf_object__close)> object(
+        bpf_object__open_mem(elf, length_bytes, &options), bpf_object__close);
+    if (!object || bpf_object__load(object.get()) != 0) {
         const int code = errno;
         if (code == EPERM || code == ENOSYS) throw_bpf_error("load the XDP program", code);
         throw Error(
@@ -66,7 +71,8 @@ os::Descriptor load_program() {
                         "CONFIG_XDP_SOCKETS. The loader's last words:\n{}",
                         describe_errno(code), Warnings::last_lines(16)));
     }
-    const int program = bpf_program__fd(object->progs.LEVEE_PROGRAM);
+    const int program = bpf_program__fd(
+        bpf_object__find_program_by_name(object.get(), LEVEE_NAME_OF(LEVEE_PROGRAM)));
     return os::Descriptor::checked(fcntl(program, F_DUPFD_CLOEXEC, 0), "keep the XDP program");
 }
 

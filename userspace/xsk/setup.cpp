@@ -132,7 +132,7 @@ void Socket::bind(const os::Interface& interface, unsigned queue, bool try_zero_
 }
 
 // The socket works without any of these.
-void Socket::tune() {
+void Socket::tune() const {
     // A copy of the descriptor in another program would keep the queue busy.
     fcntl(descriptor_, F_SETFD, FD_CLOEXEC);
 

@@ -70,7 +70,7 @@ private:
 
     void register_frames();
     void bind(const os::Interface& interface, unsigned queue, bool try_zero_copy);
-    void tune();
+    void tune() const;
     void recycle(std::uint32_t first, std::uint32_t count);
     void reap();
     [[nodiscard]] bool has_unsent() const;
