@@ -1,7 +1,7 @@
 // Formatting answers and dates, with no allocation.
 #include "proxy/answer.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "http/writer.hpp"
 

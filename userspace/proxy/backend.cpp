@@ -52,6 +52,7 @@ void Server::configure(const UpstreamSettings& settings) {
     limit_ = settings.connections;
     connect_timeout_ = settings.connect_timeout;
     idle_timeout_ = settings.idle_timeout;
+    open_for_waiters();
 }
 
 Backend* Server::acquire(Waiter& waiter) {
@@ -79,7 +80,7 @@ Waiter* Server::next_waiter() {
 
 void Server::release(Backend& backend, bool has_finished, bool keep_alive) {
     if (has_finished && keep_alive && backend.is_clean() && established_count_ <= limit_) {
-        backend.has_been_kept_alive_ = true;
+        backend.may_be_stale_ = true;
         offer(backend);
         return;
     }
@@ -94,6 +95,7 @@ void Server::offer(Backend& backend) {
         waiter->on_granted(lend(backend));
         return;
     }
+    backend.may_be_stale_ = true;
     context_.timers.set_after(backend, idle_timeout_);
     idle_.push_back(backend);
 }
@@ -116,10 +118,8 @@ void Server::open_for_waiters() {
 
 bool Server::open() {
     stream::Stream* const stream = pool_.is_full() ? nullptr : dialer_.dial(address_);
-    if (stream == nullptr) {
-        context_.count(Counter::shed_backends);
-        return false;
-    }
+    if (stream == nullptr) return false;
+
     Backend& backend = *pool_.create(*this, *stream);
     context_.timers.set_after(backend, connect_timeout_);
     connecting_.push_back(backend);
@@ -143,7 +143,7 @@ void Server::on_connect_failed(Backend& backend, Refusal refusal) {
     // The failure is one waiter's, or everyone's if nothing shows that the server is alive.
     while (Waiter* const waiter = next_waiter()) {
         waiter->on_refused(refusal);
-        if (established_count_ > 0) break;
+        if (is_connected()) break;
     }
     open_for_waiters();
 }

@@ -24,8 +24,8 @@ public:
 
     [[nodiscard]] stream::Stream& stream() const { return stream_; }
 
-    // A server may close a kept-alive connection just as it is used, through no fault.
-    [[nodiscard]] bool has_been_kept_alive() const { return has_been_kept_alive_; }
+    // It has been used or idle, so the server may close it just as we send, through no fault.
+    [[nodiscard]] bool may_be_stale() const { return may_be_stale_; }
 
     // Open, with nothing left over in either direction.
     [[nodiscard]] bool is_clean() const;
@@ -40,7 +40,7 @@ private:
     stream::Stream& stream_;
     bool is_established_ = false;
     bool is_lent_ = false;
-    bool has_been_kept_alive_ = false;
+    bool may_be_stale_ = false;
 };
 
 using BackendPool = memory::Pool<Backend>;
@@ -68,6 +68,7 @@ public:
 
     [[nodiscard]] const Endpoint& address() const { return address_; }
     [[nodiscard]] std::string_view authority() const { return authority_; }
+    [[nodiscard]] bool is_connected() const { return established_count_ > 0; }
 
     // An idle connection; or null, and the waiter is answered in its turn.
     [[nodiscard]] Backend* acquire(Waiter& waiter);

@@ -89,21 +89,36 @@ Instant Exchange::deadline() const {
 
     Instant active_at = progress_at_;
     if (backend_ != nullptr) active_at = std::max(active_at, backend_->stream().delivered_at());
-    if (!is_waiting_for_client()) return active_at + upstream_->settings().response_timeout;
-    return std::max(active_at, client_.stream.delivered_at()) + settings().transfer_timeout;
+    if (is_waiting_for_client()) {
+        return std::max(active_at, client_.stream.delivered_at()) + settings().transfer_timeout;
+    }
+    const Instant due = active_at + upstream_->settings().response_timeout;
+    if (request_body_.is_done()) return due;
+    // Once the backend has taken what is queued it is the client's turn, and nobody is woken.
+    return std::min(due, client_.context.timers.now() + settings().transfer_timeout);
 }
 
 Outcome Exchange::time_out() {
     if (phase_ == Phase::request_head) return fail(answers::slow_head);
-    if (phase_ == Phase::queued) {
-        client_.context.count(Counter::shed_backends);
-        return fail(answers::queue_timeout);
-    }
+    if (phase_ == Phase::queued) return leave_queue();
     if (is_waiting_for_client()) {
         return phase_ == Phase::response_body ? Outcome::abort : fail(answers::slow_body);
     }
     client_.context.count(Counter::backend_timeout);
     return fail(answers::response_timeout);
+}
+
+Outcome Exchange::leave_queue() {
+    // Its turn came in this same tick.
+    if (!is_linked()) return advance();
+    if (server().is_connected()) {
+        client_.context.count(Counter::shed_backends);
+        return fail(answers::queue_timeout);
+    }
+    // A server that has accepted no connection is silent, not busy.
+    server().cancel(*this);
+    refusal_ = Refusal::timed_out;
+    return advance();
 }
 
 Outcome Exchange::fail(const Answer& answer) {

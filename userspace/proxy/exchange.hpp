@@ -33,7 +33,7 @@ public:
     // Does all that the bytes and the room at hand allow.
     Outcome advance();
 
-    // While pending: when to call `time_out`. It moves on as either peer takes bytes.
+    // While pending: when to ask again, and to call `time_out` if it has not moved on by then.
     [[nodiscard]] Instant deadline() const;
     Outcome time_out();
 
@@ -55,6 +55,7 @@ private:
     Step await_backend();
     Step send_request();
     Step send_request_body();
+    Outcome await_client();
     Step check_request_body(BodyRelay::Result result);
     void join_queue();
     void on_granted(Backend& backend) override;
@@ -75,6 +76,7 @@ private:
     std::optional<http::Progress> parse_head(http::HeadParser& parser, memory::Chain& input);
     BodyRelay::Result relay(BodyRelay& body, stream::Stream& source, stream::Stream& destination);
     void release_backend(bool has_finished);
+    Outcome leave_queue();
     Outcome fail(const Answer& answer);
     Outcome refuse(http::Error error);
     Outcome shed();

@@ -33,8 +33,9 @@ void Proxy::apply(std::shared_ptr<const Settings> settings) {
         for (const ServerSettings& entry : upstream.servers) {
             std::shared_ptr<Server> server =
                 snapshot_ ? snapshot_->find_server(upstream.name, entry.address) : nullptr;
-            if (!server)
+            if (!server) {
                 server = std::make_shared<Server>(context_, dialer_, backends_, entry.address);
+            }
             server->configure(upstream);
             servers.push_back(std::move(server));
         }

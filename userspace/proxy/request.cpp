@@ -11,7 +11,7 @@ Exchange::Step Exchange::read_request_head() {
     if (!progress) return shed();
     if (progress == http::Progress::failed) return refuse(request_parser_.error());
     if (progress == http::Progress::incomplete) {
-        return client_.stream.has_input_ended() ? Outcome::close : Outcome::pending;
+        return client_.stream.has_input_ended() ? Outcome::close : await_client();
     }
 
     // The head may be needed again, for a retry, after the input has moved on to the body.
@@ -42,13 +42,16 @@ Exchange::Step Exchange::gather_body() {
     const BodyRelay::Result result = request_body_.move(client.input(), client.has_input_ended(),
                                                         gathered_, gather_bytes - gathered_.size());
     if (const Step outcome = check_request_body(result)) return outcome;
-    if (result != BodyRelay::Result::done && gathered_.size() < gather_bytes) {
-        return Outcome::pending;
-    }
+    if (result != BodyRelay::Result::done && gathered_.size() < gather_bytes) return await_client();
 
     server_index_ = upstream_->choose();
     join_queue();
     return std::nullopt;
+}
+
+// Unfinished requests must not eat the pages that are kept for those already at a backend.
+Outcome Exchange::await_client() {
+    return client_.context.pages.is_low() ? shed() : Outcome::pending;
 }
 
 Exchange::Step Exchange::check_request_body(BodyRelay::Result result) {
@@ -84,18 +87,22 @@ Exchange::Step Exchange::await_backend() {
         join_queue();
         return std::nullopt;
     }
-    if (refusal_ == Refusal::no_room) return fail(answers::overloaded);
+    if (refusal_ == Refusal::no_room) {
+        client_.context.count(Counter::shed_backends);
+        return fail(answers::overloaded);
+    }
     return fail(refusal_ == Refusal::timed_out ? answers::connect_timeout : answers::unreachable);
 }
 
 Exchange::Step Exchange::send_request() {
     // It was closed, or spoke out of turn, earlier in this very batch.
     if (!backend_->is_clean()) {
-        const bool is_routine = backend_->has_been_kept_alive();
+        const bool is_routine = backend_->may_be_stale();
         release_backend(false);
         if (is_routine) {
             join_queue();
         } else {
+            client_.context.count(Counter::backend_unreachable);
             refusal_ = Refusal::unreachable;
         }
         return std::nullopt;
@@ -128,7 +135,11 @@ Exchange::Step Exchange::send_request_body() {
     stream::Stream& backend = backend_->stream();
     if (request_body_.is_done() || backend.failure() != stream::Failure::none) return std::nullopt;
 
-    return check_request_body(relay(request_body_, client_.stream, backend));
+    const BodyRelay::Result result = relay(request_body_, client_.stream, backend);
+    // A client that sees an early answer may stop sending, and still wants it (RFC 9112 9.5).
+    const bool has_stopped = request_body_.error() == http::Error::truncated_body;
+    return has_stopped && phase_ == Phase::response_body ? std::nullopt
+                                                         : check_request_body(result);
 }
 
 }  // namespace levee::proxy

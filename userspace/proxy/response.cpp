@@ -48,7 +48,7 @@ Exchange::Step Exchange::on_backend_hung_up() {
     if (backend_->stream().failure() == stream::Failure::out_of_memory) return shed();
 
     const bool has_said_nothing = backend_->stream().input().empty() && interim_responses_ == 0;
-    if (has_said_nothing && backend_->has_been_kept_alive() && is_repeatable(request()) &&
+    if (has_said_nothing && backend_->may_be_stale() && is_repeatable(request()) &&
         ++retries_ <= max_retries) {
         client_.context.count(Counter::backend_retries);
         release_backend(false);

@@ -6,6 +6,7 @@ namespace {
 
 using http::FieldId;
 
+constexpr unsigned no_content = 204;
 constexpr std::string_view chunked_line = "Transfer-Encoding: chunked\r\n";
 
 // Via names the version in which the message was received. It ends the head here.
@@ -66,7 +67,10 @@ void rewrite_response(http::ResponseHead head, const ResponseEdits& edits, http:
     out.add(head.reason());
     out.add(http::crlf);
 
+    // These must state no length (RFC 9110 8.6). A client that believed one would lose its place.
+    const bool forbids_length = head.is_interim() || head.status() == no_content;
     for (const http::Field& field : head.fields()) {
+        if (forbids_length && field.id == FieldId::content_length) continue;
         if (!field.is_hop_by_hop) out.add_field(head, field);
     }
     // RFC 9110 6.6.1.

@@ -61,9 +61,11 @@ Instant Session::next_deadline() const {
 
     const Settings& settings = *proxy_.snapshot_->settings;
     if (!has_served_) return idle_since_ + settings.head_timeout;
-    const bool has_request_waiting = !client_.stream.input().empty();
-    return std::max(idle_since_, client_.stream.delivered_at()) +
-           (has_request_waiting ? settings.transfer_timeout : settings.idle_timeout);
+    const Instant active_at = std::max(idle_since_, client_.stream.delivered_at());
+    if (client_.stream.output().empty()) return active_at + settings.idle_timeout;
+    // The connection is idle once the response has left, and nobody is woken for that.
+    return std::min(active_at + settings.transfer_timeout,
+                    client_.context.timers.now() + settings.idle_timeout);
 }
 
 void Session::on_deadline() {
