@@ -82,9 +82,10 @@ void add_stats(CLI::App& program) {
     auto [command, options] = add_command(program, "stats", "Show the counters", stats);
     add_choice_of_interface(command, options.interface);
     CLI::Option* const json = command.add_flag("--json", options.json, "Print JSON");
-    command.add_flag("--prometheus", options.prometheus, "Print Prometheus text")
-        ->excludes(json)
-        ->option_text(" ");
+    CLI::Option* const prometheus =
+        command.add_flag("--prometheus", options.prometheus, "Print Prometheus text");
+    // A blank text keeps "Excludes: ..." out of the help.
+    json->excludes(prometheus->option_text(" "))->option_text(" ");
 }
 
 void add_detach(CLI::App& program) {

@@ -57,6 +57,7 @@ std::string likely_fix(std::string_view line) {
         if (line.find(lookalike.character) != line.npos) return std::string(lookalike.fix);
     }
     if (line == "[listen]" || line == "[route]") return fmt::format("write [{}]", line);
+    if (line.starts_with("```")) return "remove the Markdown fences around the settings";
     if (line.starts_with(';') || line.starts_with("//")) return "a comment starts with #";
     if (std::ranges::count(line, '"') % 2 != 0) return "a quote is not closed";
 

@@ -48,6 +48,7 @@ void read_server(const Node& node, proxy::UpstreamSettings& upstream) {
 
 void read_route_upstream(const Node& node, Settings& settings) {
     std::vector<std::string_view> names;
+    names.reserve(settings.proxy.upstreams.size());
     for (const auto& upstream : settings.proxy.upstreams) names.emplace_back(upstream.name);
     if (names.empty()) {
         node.fail(fmt::format("there is no upstream {:?}; add [upstream.{}] with its servers",

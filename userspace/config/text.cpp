@@ -33,7 +33,7 @@ const char* encoding_of(std::string_view bytes) {
     if (bytes.starts_with("\0\0"sv)) return "UTF-32BE";
     if (bytes.size() >= 4 && bytes.substr(2, 2) == "\0\0"sv) return "UTF-32LE";
     if (bytes.starts_with("\xff\xfe") || bytes.find('\0') == 1) return "UTF-16LE";
-    if (bytes.starts_with("\xfe\xff") || bytes.find('\0') == 0) return "UTF-16BE";
+    if (bytes.starts_with("\xfe\xff") || bytes.starts_with('\0')) return "UTF-16BE";
     return "UTF-8";
 }
 

@@ -189,6 +189,7 @@ TEST_CASE("text that is not TOML") {
     expect("[http]\nhead_timeout = 10s # short", "in quotes, as in \"10s\"");
     expect("[edge]\nuser: levee", "write key = value");
     expect("[edge]\nuser = \"levee", "not closed");
+    expect("```toml", "Markdown");
     expect("[edge]\n; note", "starts with #");
     expect("[edge]\nuser = 'a'\nuser = 'b'", "redefine");
     expect("[edge]\r\n# caf\xe9", "save the file as UTF-8");
