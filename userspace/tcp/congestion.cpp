@@ -35,7 +35,9 @@ void Congestion::on_loss(std::size_t flight_bytes) {
     acknowledged_bytes_ = 0;
 }
 
-void Congestion::on_timeout() {
+// A timeout that only repeats the last leaves the threshold alone (RFC 5681 3.1).
+void Congestion::on_timeout(std::size_t flight_bytes) {
+    if (window_bytes_ > segment_bytes_) on_loss(flight_bytes);
     window_bytes_ = segment_bytes_;
 }
 

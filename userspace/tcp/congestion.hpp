@@ -18,7 +18,7 @@ public:
 
     void on_acknowledged(std::size_t length_bytes);
     void on_loss(std::size_t flight_bytes);
-    void on_timeout();
+    void on_timeout(std::size_t flight_bytes);
     void on_restart_after_idle();
 
 private:

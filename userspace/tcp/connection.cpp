@@ -58,6 +58,8 @@ void Connection::sync() {
 }
 
 void Connection::set_deadline() {
+    if (ending() == Ending::closed) linger_until_ = std::min(linger_until_, now() + linger_timeout);
+
     const bool has_unsent = !output().empty() || (ending() == Ending::closed && !has_sent_fin());
     if (flight_.empty() && !has_unsent) {
         // Only a keep-alive probe can be waiting for an answer.
@@ -80,7 +82,8 @@ Instant Connection::give_up_time() const {
     // A peer may keep its window shut for as long as it answers probes (RFC 9293 3.8.6.1), but
     // only while the stream has a user, whose own deadline then applies.
     const bool may_stall = send_window_bytes_ == 0 && ending() == Ending::none;
-    return (may_stall ? std::max(heard_at_, progress_at_) : progress_at_) + answer_timeout;
+    const Instant waiting_since = may_stall ? std::max(heard_at_, progress_at_) : progress_at_;
+    return std::min(waiting_since + answer_timeout, linger_until_);
 }
 
 void Connection::on_deadline() {
@@ -100,7 +103,8 @@ void Connection::on_deadline() {
 void Connection::on_no_answer() {
     owes_probe_ = true;
     send_next_ = flight_.begin;
-    if (flight_.empty()) {
+    // Bytes that a shrinking window has shut out were not lost to congestion.
+    if (flight_.empty() || send_window_bytes_ == 0) {
         probes_ = std::min<std::uint8_t>(probes_ + 1, max_probe_doublings);
         retry_at_ = now() + std::min(round_trip_.timeout() * (1 << probes_), answer_timeout / 4);
         return;
@@ -118,12 +122,13 @@ void Connection::fail(stream::Failure failure) {
 
 // The object lives on until its user has given the stream up.
 void Connection::finish(bool owes_last_ack) {
+    if (owes_last_ack) send_acknowledgments();
     state_ = State::closed;
     reassembly_.clear();
     context().timers.set(*this, never);
 
     Remnant& remnant = stack_.retire(*this);
-    remnant.send_next = flight_.end;
+    remnant.flight = flight_;
     remnant.receive_next = receive_next_;
     remnant.owes_last_ack = owes_last_ack;
     commit();

@@ -28,6 +28,8 @@ public:
     // How long a peer may leave us waiting for an answer (RFC 9293 3.8.3).
     static constexpr Duration answer_timeout = 100s;
     static constexpr Duration fin_wait_timeout = 60s;
+    // For all the output that is left when the user closes, as no deadline of the user's covers it.
+    static constexpr Duration linger_timeout = 10min;
     static constexpr Duration keep_alive_idle = 10min;
     // The least time between answers to segments that do not belong.
     static constexpr Duration challenge_interval = 500ms;
@@ -58,6 +60,7 @@ private:
 
     // input.cpp
     void take_acknowledgment(const Segment& segment);
+    void take_window(Sequence sequence, std::uint32_t window_bytes);
     void advance_flight(Sequence acknowledgment);
     void take_payload(const Segment& segment);
     void take_in_order(std::string_view payload);
@@ -65,6 +68,7 @@ private:
 
     // output.cpp
     void transmit();
+    void fill_hole();
     void send_data();
     void send_acknowledgments();
     void send_reset();
@@ -111,6 +115,7 @@ private:
 
     Instant ack_at_ = never;
     Instant retry_at_ = never;  // when to retransmit or to probe
+    Instant linger_until_ = never;
     Instant heard_at_;
     Instant progress_at_;  // when the peer last took bytes, or was first given some to take
     Instant challenged_at_ = Instant::min();

@@ -16,9 +16,15 @@ namespace levee::tcp {
 
 // The part that a connection and the remnant of one have in common.
 struct Flow {
+    // Whether a segment returns a cookie that has opened a connection already.
+    [[nodiscard]] bool has_spent(Sequence acknowledgment) const {
+        return acknowledgment == cookie + 1 || acknowledgment == previous_cookie + 1;
+    }
+
     FlowKey key;
     std::uint64_t hash;
     Sequence cookie;  // our initial sequence number, which tells this use of the key from others
+    Sequence previous_cookie;  // of the use that this one replaced, or else its own
     bool is_remnant = false;
     Flow* next_in_bucket = nullptr;
 };

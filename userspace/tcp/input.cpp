@@ -72,15 +72,24 @@ void Connection::take_acknowledgment(const Segment& segment) {
         recovery_.on_duplicate(flight_, congestion_);
     }
     if (is_progress || segment.sequence >= window_sequence_) {
-        window_sequence_ = segment.sequence;
-        send_window_bytes_ = window_bytes;
-        max_send_window_bytes_ = std::max(max_send_window_bytes_, window_bytes);
+        take_window(segment.sequence, window_bytes);
     }
     if (is_progress) {
         advance_flight(segment.acknowledgment);
     } else if (flight_.empty() && output().empty()) {
         probes_ = 0;
     }
+}
+
+void Connection::take_window(Sequence sequence, std::uint32_t window_bytes) {
+    // The time that the window was shut counts neither towards giving up nor towards backing off.
+    if (send_window_bytes_ == 0 && window_bytes > 0) {
+        retry_at_ = never;
+        probes_ = 0;
+    }
+    window_sequence_ = sequence;
+    send_window_bytes_ = window_bytes;
+    max_send_window_bytes_ = std::max(max_send_window_bytes_, window_bytes);
 }
 
 void Connection::advance_flight(Sequence acknowledgment) {
@@ -171,7 +180,6 @@ void Connection::take_fin() {
     } else if (state_ == State::fin_wait_1) {
         state_ = State::closing;
     } else {
-        send_acknowledgments();
         finish(true);
     }
 }

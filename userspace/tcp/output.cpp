@@ -25,17 +25,20 @@ void Connection::transmit() {
     // Duplicates go first and bare, for a peer does not count one that carries data.
     if (owed_duplicates_ > 0) send_acknowledgments();
 
-    if (recovery_.has_hole_to_fill() &&
-        send_range(flight_.begin,
-                   std::min<std::size_t>({segment_bytes_, output().size(), flight_.size()}))) {
-        recovery_.on_hole_filled();
-        context().count(Counter::retransmit_fast);
-    }
+    if (recovery_.has_hole_to_fill() && send_window_bytes_ > 0) fill_hole();
     send_data();
 
     // No data would go. A number that is too old makes the peer answer with its window.
     if (owes_probe_ && send_segment(flight_.begin - 1, flag::ack)) owes_probe_ = false;
     send_acknowledgments();
+}
+
+void Connection::fill_hole() {
+    const auto length = std::min<std::size_t>(
+        {segment_bytes_, output().size(), flight_.size(), send_window_bytes_});
+    if (!send_range(flight_.begin, length)) return;
+    recovery_.on_hole_filled();
+    context().count(Counter::retransmit_fast);
 }
 
 void Connection::send_data() {

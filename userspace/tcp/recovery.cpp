@@ -37,11 +37,10 @@ void Recovery::on_acknowledged(std::size_t length_bytes, const Flight& flight,
 }
 
 void Recovery::on_timeout(const Flight& flight, Congestion& congestion) {
-    // One episode of loss lowers the threshold once.
-    if (phase_ == Phase::open) congestion.on_loss(flight.size());
-    congestion.on_timeout();
+    congestion.on_timeout(flight.size());
     phase_ = Phase::after_timeout;
-    recovery_end_ = flight.end;
+    // The echoes of needless retransmissions can acknowledge as much as the whole flight.
+    recovery_end_ = flight.end + 1;
     departed_bytes_ = 0;
     duplicates_ = 0;
     has_hole_to_fill_ = false;

@@ -16,6 +16,9 @@ struct Flight {
 
     [[nodiscard]] std::size_t size() const { return end - begin; }
     [[nodiscard]] bool empty() const { return begin == end; }
+    [[nodiscard]] bool admits(Sequence acknowledgment) const {
+        return acknowledgment - begin <= size();
+    }
 };
 
 // Where the RFC inflates the window for each duplicate, this counts the bytes that have left the

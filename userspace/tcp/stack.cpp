@@ -39,12 +39,12 @@ void Stack::receive(std::span<const std::uint8_t> frame) {
     }
 
     // XDP answers every SYN, so a new cookie is how we learn that a peer has reused its port.
-    const bool is_same_cookie = flow != nullptr && segment.acknowledgment == flow->cookie + 1;
-    if (const auto options = is_same_cookie ? std::nullopt : check_cookie(segment)) {
-        if (connection != nullptr) connection->fail(stream::Failure::reset);
-        if (flow != nullptr)
-            time_wait_.remove(static_cast<Remnant&>(*table_.find(segment.key, hash)));
-        open(segment, hash, *options);
+    const bool is_spent = flow != nullptr && flow->has_spent(segment.acknowledgment);
+    if (const auto options = is_spent ? std::nullopt : check_cookie(segment)) {
+        const Sequence cookie = segment.acknowledgment - 1;
+        const Flow newcomer{segment.key, hash, cookie, flow == nullptr ? cookie : flow->cookie};
+        if (flow != nullptr) evict(*flow);
+        open(newcomer, segment, *options);
     } else if (connection != nullptr) {
         connection->challenge(segment);
     } else if (flow != nullptr) {
@@ -65,8 +65,13 @@ std::optional<levee_syn_options> Stack::check_cookie(const Segment& segment) con
     return is_valid ? std::optional(options) : std::nullopt;
 }
 
-void Stack::open(const Segment& segment, std::uint64_t hash, const levee_syn_options& options) {
-    const Flow flow{segment.key, hash, segment.acknowledgment - 1};
+// A connection that fails leaves a remnant, which must go too.
+void Stack::evict(Flow& flow) {
+    if (!flow.is_remnant) static_cast<Connection&>(flow).fail(stream::Failure::reset);
+    time_wait_.remove(static_cast<Remnant&>(*table_.find(flow.key, flow.hash)));
+}
+
+void Stack::open(const Flow& flow, const Segment& segment, const levee_syn_options& options) {
     Connection* const connection = connections_.create(*this, flow, segment, options);
     if (connection == nullptr) {
         context_.count(Counter::shed_tcp_connections);
@@ -84,10 +89,12 @@ void Stack::open(const Segment& segment, std::uint64_t hash, const levee_syn_opt
 // Resets are ignored, so that one cannot cut the wait short (RFC 1337).
 void Stack::answer_for(const Remnant& remnant, const Segment& segment) {
     if (segment.has(flag::reset) || !segment.has(flag::ack)) return;
+    // Any other may be a new connection's second segment, and a reset would end that connection.
+    if (!remnant.flight.admits(segment.acknowledgment)) return;
     if (!remnant.owes_last_ack) {
         refuse(segment);
     } else if (segment.end() != segment.sequence) {
-        reply(segment, {remnant.send_next, remnant.receive_next, 0, flag::ack});
+        reply(segment, {remnant.flight.end, remnant.receive_next, 0, flag::ack});
     }
 }
 

@@ -42,7 +42,8 @@ private:
     friend class Connection;
 
     [[nodiscard]] std::optional<levee_syn_options> check_cookie(const Segment& segment) const;
-    void open(const Segment& segment, std::uint64_t hash, const levee_syn_options& options);
+    void evict(Flow& flow);
+    void open(const Flow& flow, const Segment& segment, const levee_syn_options& options);
     void answer_for(const Remnant& remnant, const Segment& segment);
     void reply(const Segment& segment, const Header& header);
     void refuse(const Segment& segment);

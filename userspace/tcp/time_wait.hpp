@@ -8,6 +8,7 @@
 #include "memory/pool.hpp"
 #include "tcp/flow_table.hpp"
 #include "tcp/port.hpp"
+#include "tcp/recovery.hpp"
 
 namespace levee::tcp {
 
@@ -19,7 +20,7 @@ struct Remnant : Flow, ListHook<Remnant> {
     }
 
     Instant expiry;
-    Sequence send_next;
+    Flight flight;
     Sequence receive_next;
     bool owes_last_ack = false;  // TIME-WAIT proper; otherwise segments earn a reset
 };
