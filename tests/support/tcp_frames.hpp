@@ -1,0 +1,169 @@
+// Builds and reads TCP frames a byte at a time, sharing no code with the stack under test.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <optional>
+#include <random>
+#include <span>
+#include <string>
+#include <string_view>
+#include <vector>
+
+namespace levee::testing {
+
+using Bytes = std::vector<std::uint8_t>;
+using ByteView = std::span<const std::uint8_t>;
+
+enum Flag : std::uint8_t { fin = 1, syn = 2, reset = 4, push = 8, ack = 16, urgent = 32 };
+
+struct Party {
+    Bytes mac;
+    Bytes address;  // four bytes or sixteen
+    std::uint16_t port = 0;
+
+    bool operator==(const Party&) const = default;
+};
+
+struct Packet {
+    Party from;
+    Party to;
+    std::uint32_t sequence = 0;
+    std::uint32_t acknowledgment = 0;
+    std::uint8_t flags = 0;
+    std::uint16_t window = 0;
+    std::string payload;
+    Bytes ip_options;  // for IPv6, one hop-by-hop header
+    Bytes tcp_options;
+
+    [[nodiscard]] bool has(Flag flag) const { return (flags & flag) != 0; }
+};
+
+// Bytes that do not repeat for a long way, so that a misplaced one shows.
+inline std::string_view stream_bytes(std::uint64_t offset, std::size_t length) {
+    constexpr std::size_t period = 524'287;
+    static const std::string twice = [] {
+        std::minstd_rand random;
+        std::string once(period, '\0');
+        for (char& byte : once) byte = static_cast<char>(random() >> 8);
+        return once + once;
+    }();
+    return std::string_view(twice).substr(offset % period, length);
+}
+
+inline void put(Bytes& bytes, std::uint64_t number, int width) {
+    while (width-- > 0) bytes.push_back(static_cast<std::uint8_t>(number >> (8 * width)));
+}
+
+inline void put(Bytes& bytes, ByteView more) {
+    bytes.insert(bytes.end(), more.begin(), more.end());
+}
+
+inline std::uint32_t number_at(ByteView bytes, std::size_t offset, std::size_t width) {
+    std::uint32_t number = 0;
+    for (const std::uint8_t byte : bytes.subspan(offset, width)) number = number << 8 | byte;
+    return number;
+}
+
+inline Bytes bytes_at(ByteView bytes, std::size_t offset, std::size_t length) {
+    const ByteView part = bytes.subspan(offset, length);
+    return {part.begin(), part.end()};
+}
+
+inline std::uint16_t checksum(ByteView bytes) {
+    std::uint32_t sum = 0;
+    unsigned shift = 0;
+    for (const std::uint8_t byte : bytes) sum += std::uint32_t{byte} << (shift ^= 8);
+    while (sum > 0xffff) sum = (sum & 0xffff) + (sum >> 16);
+    return static_cast<std::uint16_t>(~sum);
+}
+
+inline std::uint16_t tcp_checksum(const Packet& packet, ByteView segment) {
+    Bytes covered = packet.from.address;
+    put(covered, packet.to.address);
+    put(covered, 6, 2);
+    put(covered, segment.size(), 2);
+    put(covered, segment);
+    return checksum(covered);
+}
+
+inline void set_word(Bytes& bytes, std::size_t offset, std::uint16_t word) {
+    bytes[offset] = static_cast<std::uint8_t>(word >> 8);
+    bytes[offset + 1] = static_cast<std::uint8_t>(word);
+}
+
+inline Bytes build_ip_header(const Packet& packet, std::size_t segment_bytes) {
+    const bool is_v4 = packet.from.address.size() == 4;
+    const std::size_t length = packet.ip_options.size() + segment_bytes;
+    Bytes header;
+    if (is_v4) {
+        put(header, 0x45 + packet.ip_options.size() / 4, 1);
+        put(header, 20 + length, 3);
+        put(header, 0x0000'4000'4006'0000, 8);  // DF, 64 hops, TCP
+    } else {
+        put(header, 0x6000'0000, 4);
+        put(header, length, 2);
+        put(header, packet.ip_options.empty() ? 6 : 0, 1);
+        put(header, 64, 1);
+    }
+    put(header, packet.from.address);
+    put(header, packet.to.address);
+    put(header, packet.ip_options);
+    if (is_v4) set_word(header, 10, checksum(header));
+    return header;
+}
+
+inline Bytes build_frame(const Packet& packet) {
+    Bytes segment;
+    segment.reserve(64 + packet.payload.size());
+    put(segment, packet.from.port, 2);
+    put(segment, packet.to.port, 2);
+    put(segment, packet.sequence, 4);
+    put(segment, packet.acknowledgment, 4);
+    put(segment, (5 + packet.tcp_options.size() / 4) << 4, 1);
+    put(segment, packet.flags, 1);
+    put(segment, packet.window, 2);
+    put(segment, 0, 4);
+    put(segment, packet.tcp_options);
+    put(segment,
+        {reinterpret_cast<const std::uint8_t*>(packet.payload.data()), packet.payload.size()});
+    set_word(segment, 16, tcp_checksum(packet, segment));
+
+    Bytes frame = packet.to.mac;
+    put(frame, packet.from.mac);
+    put(frame, packet.from.address.size() == 4 ? 0x0800 : 0x86dd, 2);
+    put(frame, build_ip_header(packet, segment.size()));
+    put(frame, segment);
+    return frame;
+}
+
+// Takes only what the stack should send: no options, no padding, and every field right.
+inline std::optional<Packet> parse_frame(ByteView frame) {
+    if (frame.size() < 54) return std::nullopt;
+    const bool is_v4 = number_at(frame, 12, 2) == 0x0800;
+    if (!is_v4 && (number_at(frame, 12, 2) != 0x86dd || frame.size() < 74)) return std::nullopt;
+    const ByteView header = frame.subspan(14, is_v4 ? 20 : 40);
+    const ByteView segment = frame.subspan(14 + header.size());
+    const std::size_t width = is_v4 ? 4 : 16;
+
+    const auto party = [&](std::size_t index) {
+        return Party{bytes_at(frame, 6 - 6 * index, 6),
+                     bytes_at(header.last(2 * width), index * width, width),
+                     static_cast<std::uint16_t>(number_at(segment, 2 * index, 2))};
+    };
+    Packet packet{
+        .from = party(0),
+        .to = party(1),
+        .sequence = number_at(segment, 4, 4),
+        .acknowledgment = number_at(segment, 8, 4),
+        .flags = segment[13],
+        .window = static_cast<std::uint16_t>(number_at(segment, 14, 2)),
+        .payload = {reinterpret_cast<const char*>(segment.data()) + 20, segment.size() - 20},
+    };
+    const bool is_right =
+        bytes_at(header, 0, header.size()) == build_ip_header(packet, segment.size()) &&
+        segment[12] == 0x50 && tcp_checksum(packet, segment) == 0;
+    return is_right ? std::optional(packet) : std::nullopt;
+}
+
+}  // namespace levee::testing
