@@ -75,7 +75,7 @@ void Exchange::release_backend(bool has_finished) {
 }
 
 bool Exchange::is_waiting_for_client() const {
-    if (phase_ == Phase::gathering) return true;
+    if (backend_ == nullptr) return phase_ != Phase::queued;
     const stream::Stream& backend = backend_->stream();
     const bool lacks_body =
         !request_body_.is_done() && client_.stream.input().empty() && backend.output().empty();

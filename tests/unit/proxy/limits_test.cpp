@@ -7,8 +7,6 @@
 namespace levee::proxy {
 namespace {
 
-using telemetry::PoolId;
-
 const std::string gathered = letters(Exchange::gather_bytes);
 
 // Waits for this long, and checks that the peer notices nothing until the very end.
