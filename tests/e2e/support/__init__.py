@@ -1,0 +1,5 @@
+"""What the end-to-end tests share, on top of tools/lab."""
+
+import pytest
+
+pytest.register_assert_rewrite("support.site", "support.wire")
