@@ -68,7 +68,7 @@ def serve(lab: Lab, levee: Levee) -> None:
 
 
 def flood(lab: Lab, levee: Levee) -> None:
-    say(f"{FLOOD_RATE:,} SYNs a second arrive from {FORGED_SOURCES}, while a visitor keeps coming")
+    say(f"Up to {FLOOD_RATE:,} SYNs a second arrive from {FORGED_SOURCES}, and a visitor too")
     site = lab.edge.endpoint()
     before = levee.stats()
 
@@ -93,9 +93,14 @@ def flood(lab: Lab, levee: Levee) -> None:
     )
 
 
+def has_counted(line: str) -> bool:
+    return "_total" in line and not line.endswith(" 0\n")
+
+
 def count(levee: Levee) -> None:
     say("Every frame is counted, with the reason for its verdict")
-    show("levee stats", levee("stats").stdout)
+    lines = levee("stats").stdout.splitlines(keepends=True)
+    show("levee stats | grep _total | grep -v ' 0$'", "".join(filter(has_counted, lines)))
     claim(levee.process.stop() == 0, "Levee stops cleanly")
 
 

@@ -1,8 +1,10 @@
 """A full pool refuses new work, counts it, and serves again once there is room."""
 
+import os
+import signal
 import socket
 from collections import Counter
-from contextlib import suppress
+from contextlib import contextmanager, nullcontext, suppress
 
 import pytest
 
@@ -40,16 +42,28 @@ def test_connections_over_the_limit_are_reset(site):
     site.assert_serves()
 
 
-def test_requests_are_shed_when_buffers_run_low(site, lab):
+@contextmanager
+def paused(engine):
+    """Whatever is sent meanwhile reaches the workers in one burst."""
+    os.kill(engine, signal.SIGSTOP)
+    try:
+        yield
+    finally:
+        os.kill(engine, signal.SIGCONT)
+
+
+@pytest.mark.parametrize("burst", [False, True], ids=["one by one", "in a burst"])
+def test_requests_are_shed_when_buffers_run_low(site, lab, burst):
     site.start_with_nginx(memory={"buffers": "1MiB"})
 
     # A body this short is gathered whole, so each client ties up its share until it is finished.
     length, roomy = 60_000, [(socket.SOL_SOCKET, socket.SO_SNDBUF, 200_000)]
     clients = []
-    for _ in range(64):
-        with suppress(ConnectionError):
-            client = site.connect(options=roomy)
-            clients.append(client.send(post(f"Content-Length: {length}") + "x" * (length - 1)))
+    with paused(site.engine_pid()) if burst else nullcontext():
+        for _ in range(64):
+            with suppress(ConnectionError):
+                client = site.connect(options=roomy)
+                clients.append(client.send(post(f"Content-Length: {length}") + "x" * (length - 1)))
     site.wait_for_count("levee_shed_total", pool="pages")
 
     outcomes = Counter(outcome(client, "x") for client in clients)
