@@ -3,6 +3,7 @@
 
 #include "cli/commands.hpp"
 #include "cli/instance.hpp"
+#include "control/edge.hpp"
 #include "control/json.hpp"
 
 namespace levee::cli {
@@ -13,8 +14,7 @@ control::Status status_of(const Instance& instance) {
 
     control::Status status;
     for (const filter::Filter& filter : instance.filters) {
-        status.interfaces.push_back({filter.interface().name, std::string(name_of(filter.mode())),
-                                     filter.program_id(), filter.interface().rx_queues});
+        status.interfaces.push_back(control::describe(filter));
     }
     return status;
 }

@@ -99,7 +99,7 @@ void Edge::listen() {
             choose_transport(listener, !plan_.settings->edge.interfaces.empty());
         const bool is_xdp = transport == config::Transport::xdp;
         if (is_xdp) xdp_listeners_.push_back(listener.address);
-        listeners_.push_back({listener.address.to_string(), is_xdp ? "xdp" : "kernel"});
+        listeners_.push_back({listener.address.to_string(), std::string(name_of(transport))});
         log("listening on {} over {}{}{}", listener.address.to_string(),
             is_xdp ? "AF_XDP" : "kernel sockets", reason.empty() ? "" : ", since ", reason);
     }

@@ -71,12 +71,11 @@ void KernelStream::sync() {
 
 // One read in each round. If more may be there, it asks for another.
 void KernelStream::receive() {
-    if (!is_readable_ || has_input_ended() || failure() != Failure::none ||
-        input().size() >= queue_allowance()) {
+    if (!is_readable_ || has_input_ended() || failure() != Failure::none || input_room() == 0) {
         return;
     }
     const std::span<char> room =
-        input().reserve(reads_in_bulk_ ? std::min(bulk_read_bytes, queue_allowance()) : 1);
+        input().reserve(reads_in_bulk_ ? std::min(bulk_read_bytes, input_room()) : 1);
     if (room.empty()) {
         context().count(telemetry::Counter::shed_pages);
         fail(Failure::out_of_memory);

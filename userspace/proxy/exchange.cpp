@@ -41,13 +41,18 @@ void Exchange::enter(Phase phase) {
 }
 
 // The parser wants the head in one piece, and it nearly always is. Nothing if memory ran out.
-std::optional<http::Progress> Exchange::parse_head(http::HeadParser& parser, memory::Chain& input) {
-    const http::Progress progress = parser.parse(input.front());
-    if (progress != http::Progress::incomplete || input.front().size() == input.size()) {
-        return progress;
+std::optional<http::Progress> Exchange::parse_head(http::HeadParser& parser,
+                                                   stream::Stream& source) {
+    memory::Chain& input = source.input();
+    http::Progress progress = parser.parse(input.front());
+    if (progress == http::Progress::incomplete && input.front().size() < input.size()) {
+        if (!input.pull_up(std::min(input.size(), settings().limits.head_bytes)))
+            return std::nullopt;
+        progress = parser.parse(input.front());
     }
-    if (!input.pull_up(std::min(input.size(), settings().limits.head_bytes))) return std::nullopt;
-    return parser.parse(input.front());
+    source.hold_input(progress == http::Progress::incomplete ? input.size() : 0);
+    source.commit();
+    return progress;
 }
 
 BodyRelay::Result Exchange::relay(BodyRelay& body, stream::Stream& source,

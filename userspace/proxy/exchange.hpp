@@ -73,7 +73,7 @@ private:
     Step run_phase();
     void enter(Phase phase);
     void note_progress() { progress_at_ = client_.context.timers.now(); }
-    std::optional<http::Progress> parse_head(http::HeadParser& parser, memory::Chain& input);
+    std::optional<http::Progress> parse_head(http::HeadParser& parser, stream::Stream& source);
     BodyRelay::Result relay(BodyRelay& body, stream::Stream& source, stream::Stream& destination);
     void release_backend(bool has_finished);
     Outcome leave_queue();

@@ -7,7 +7,7 @@ using telemetry::Counter;
 
 Exchange::Step Exchange::read_request_head() {
     memory::Chain& input = client_.stream.input();
-    const std::optional<http::Progress> progress = parse_head(request_parser_, input);
+    const std::optional<http::Progress> progress = parse_head(request_parser_, client_.stream);
     if (!progress) return shed();
     if (progress == http::Progress::failed) return refuse(request_parser_.error());
     if (progress == http::Progress::incomplete) {

@@ -22,9 +22,9 @@ bool is_repeatable(http::RequestHead request) {
 
 Exchange::Step Exchange::read_response_head() {
     stream::Stream& backend = backend_->stream();
-    const std::optional<http::Progress> progress =
-        backend.input().empty() ? http::Progress::incomplete
-                                : parse_head(response_parser_, backend.input());
+    const std::optional<http::Progress> progress = backend.input().empty()
+                                                       ? http::Progress::incomplete
+                                                       : parse_head(response_parser_, backend);
     if (!progress || response_parser_.error() == http::Error::out_of_memory) return shed();
     if (progress == http::Progress::incomplete) {
         const bool is_open =
@@ -63,7 +63,6 @@ Exchange::Step Exchange::pass_interim_response(http::ResponseHead head) {
     // HTTP/1.0 knows of none (RFC 9110 15.2).
     if (request().minor_version() > 0 && !pass_head(head, {})) return shed();
     backend_->stream().input().consume(head.length_bytes());
-    backend_->stream().commit();
     response_parser_.reset();
     note_progress();
     return std::nullopt;
@@ -85,7 +84,6 @@ Exchange::Step Exchange::pass_final_response(http::ResponseHead head) {
 
     response_body_ = BodyRelay(framing, settings().limits, is_chunked);
     backend_->stream().input().consume(head.length_bytes());
-    backend_->stream().commit();
     enter(Phase::response_body);
     return std::nullopt;
 }

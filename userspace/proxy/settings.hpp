@@ -22,7 +22,7 @@ struct UpstreamSettings {
     std::size_t connections = 256;        // to each server, from each worker
     Duration connect_timeout = 5s;
     Duration queue_timeout = 10s;     // waiting for a connection to come free
-    Duration response_timeout = 60s;  // with no byte taken or given by the backend
+    Duration response_timeout = 60s;  // for a whole head, and between bytes of a body
     Duration idle_timeout = 30s;      // of a kept-alive connection
 };
 

@@ -1,6 +1,7 @@
 // The state that every transport's streams share.
 #include "stream/stream.hpp"
 
+#include <algorithm>
 #include <cassert>
 
 #include "stream/context.hpp"
@@ -30,6 +31,11 @@ void Stream::wake() {
 
 std::size_t Stream::queue_allowance() const {
     return context_.pages.is_half_used() ? scarce_allowance_bytes : queue_limit_bytes;
+}
+
+std::size_t Stream::input_room() const {
+    const std::size_t allowance = queue_allowance() + held_input_bytes_;
+    return allowance - std::min(input_.size(), allowance);
 }
 
 std::size_t Stream::output_room() {

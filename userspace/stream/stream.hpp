@@ -44,6 +44,12 @@ public:
     [[nodiscard]] const memory::Chain& output() const { return output_; }
     void commit();
 
+    // The user can consume none of these bytes of `input` until more come, so they must not count
+    // against the queue's limit. It bounds them itself.
+    void hold_input(std::size_t length_bytes) {
+        held_input_bytes_ = static_cast<std::uint32_t>(length_bytes);
+    }
+
     // How much more the user should append. After it was 0, the handler runs when there is room.
     [[nodiscard]] std::size_t output_room();
 
@@ -86,13 +92,16 @@ protected:
     [[nodiscard]] const Context& context() const { return context_; }
     [[nodiscard]] Ending ending() const { return ending_; }
 
-    // `queue_limit_bytes`, or less while the worker is short of memory.
-    [[nodiscard]] std::size_t queue_allowance() const;
+    // How much more the transport should let into `input`.
+    [[nodiscard]] std::size_t input_room() const;
 
 private:
     friend class Scheduler;
 
     void release(Ending ending);
+
+    // `queue_limit_bytes`, or less while the worker is short of memory.
+    [[nodiscard]] std::size_t queue_allowance() const;
 
     const Context& context_;
     Handler* handler_ = nullptr;
@@ -100,6 +109,7 @@ private:
     memory::Chain output_;
     Instant delivered_at_;
     std::uint64_t delivered_bytes_ = 0;
+    std::uint32_t held_input_bytes_ = 0;
     Failure failure_ = Failure::none;
     Ending ending_ = Ending::none;
     bool is_connecting_;

@@ -152,7 +152,9 @@ void Connection::take_in_order(std::string_view payload) {
     // a response that it has yet to read.
     const bool is_wanted = ending() == Ending::none;
     if (is_wanted && !input().append(payload)) {
+        // The user may be holding pages for bytes that now cannot come, and can give them up.
         context().count(Counter::shed_pages);
+        wake();
         return;
     }
     receive_next_ += payload.size();

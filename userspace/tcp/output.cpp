@@ -122,7 +122,7 @@ Sequence Connection::bare_sequence() const {
 Sequence Connection::wanted_receive_end() const {
     const std::size_t largest = std::size_t{std::numeric_limits<std::uint16_t>::max()}
                                 << receive_shift_;
-    const std::size_t room = std::min(room_between(input().size(), queue_allowance()), largest);
+    const std::size_t room = std::min(input_room(), largest);
     const Sequence end = receive_next_ + room;
     return end >= receive_end_ + segment_bytes_ ? end : receive_end_;
 }

@@ -32,7 +32,7 @@ public:
     static constexpr std::uint32_t batch_frames = 64;
 
     // Apart, so that no amount of sending can leave the queue with nothing to receive into.
-    static constexpr std::uint32_t rx_frames = 4096;
+    static constexpr std::uint32_t rx_frames = 8192;
     static constexpr std::uint32_t tx_frames = 2048;
 
     // Needs CAP_NET_RAW and CAP_IPC_LOCK; nothing after it does. The arena must outlive it.

@@ -32,6 +32,16 @@ private:
     std::vector<std::byte*> blocks_;
 };
 
+TEST_CASE("a long head is read to its end while queues are kept short") {
+    Rig rig;
+    const Hoard hoard(rig, [&] { return rig.pages.is_half_used(); });
+    const std::string field = "Long: " + letters(30 * kibibyte) + "\r\n";
+    Peer& client = rig.client(request("GET /", field));
+    CHECK(rig.backend(0).take() == forwarded("GET /", field));
+    rig.backend(0).send(response("204 No Content", field));
+    CHECK(client.take() == relayed("204 No Content", field));
+}
+
 TEST_CASE("a connection that sends nothing is closed after head_timeout") {
     Rig rig;
     Peer& client = rig.connect();

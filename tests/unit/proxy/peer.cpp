@@ -29,7 +29,7 @@ public:
             if (peer_.has_closed_) report_input_ended();
             return;
         }
-        if (input().size() >= queue_allowance()) return;
+        if (input_room() == 0) return;
 
         const std::string_view piece = rest.substr(0, 16 * kibibyte);
         if (!input().append(piece)) {
