@@ -13,7 +13,6 @@ MAKEFLAGS += --jobs=$(shell nproc) --no-builtin-rules --no-print-directory
 export PYTHONDONTWRITEBYTECODE := 1
 export LEVEE_BUILD := $(abspath $(BUILD))
 .DELETE_ON_ERROR:
-.SECONDARY:
 .SECONDEXPANSION:
 
 # `make V=1` prints whole commands.
@@ -48,7 +47,7 @@ WARNINGS := -Wall -Wextra -Wshadow -Wconversion -Wno-sign-conversion -Wimplicit-
 CXX_BASE := -std=c++20 $(WARNINGS) -Wno-missing-designated-field-initializers \
 	-Iinclude -Iuserspace -isystem $(BUILD)/generated -DLEVEE_VERSION='"$(VERSION)"' \
 	-DHWY_SHARED_DEFINE -DTOML_HEADER_ONLY=0 -DTOML_SHARED_LIB=1
-RELEASE := -O2 -g -fstack-protector-strong -D_FORTIFY_SOURCE=2
+RELEASE := -O2 -g -fstack-protector-strong -D_FORTIFY_SOURCE=2 $(CXXFLAGS)
 SANITIZE := -O1 -gline-tables-only -fsanitize=address,undefined -fno-sanitize-recover=all \
 	-fno-omit-frame-pointer -D_GLIBCXX_ASSERTIONS
 BPF_BASE := -target bpf -mcpu=v3 -std=gnu11 $(WARNINGS) -Iinclude \
@@ -70,8 +69,17 @@ clean:
 $(BUILD)/levee: $(call module_objects,release,$(MODULES))
 	$(call quiet,LINK,$@) $(CXX) $(RELEASE) $(LINK) $(LDFLAGS) $^ $(LIBRARIES) -o $@
 
-$(BUILD)/release/%.o: %.cpp
-	$(call quiet,CXX,$<) $(CXX) $(CXX_BASE) $(RELEASE) $(CXXFLAGS) -MMD -MP -c $< -o $@
+# Parsing these is most of the cost of a typical file. Lint does without, so it sees what one lacks.
+STANDARD_HEADERS := algorithm array chrono memory optional span string vector
+precompile = printf '\#include <%s>\n' $(STANDARD_HEADERS) > $@.hpp && \
+	$(CXX) $(CXX_BASE) $1 -fpch-instantiate-templates -MD -MP -MF $@.d -x c++-header $@.hpp -o $@
+compile = $(CXX) $(CXX_BASE) $1 -include-pch $(filter %.pch,$^) -MMD -MP -c $< -o $@
+
+$(BUILD)/release/standard.pch:
+	$(call quiet,PCH,$@) $(call precompile,$(RELEASE))
+
+$(BUILD)/release/%.o: %.cpp $(BUILD)/release/standard.pch
+	$(call quiet,CXX,$<) $(call compile,$(RELEASE))
 
 $(BUILD)/levee.bpf.o: bpf/levee.bpf.c
 	$(call quiet,BPF,$<) $(CC) $(BPF_BASE) -O2 -g -MMD -MP -c $< -o $@ && llvm-strip-$(LLVM) -g $@
@@ -86,7 +94,7 @@ $(call module_objects,release,filter) $(call module_objects,sanitized,filter): $
 
 LAB_PROGRAMS := $(patsubst tools/lab/%.cpp,$(BUILD)/lab/%,$(call sources,tools/lab))
 
-$(BUILD)/lab/%: $(BUILD)/release/tools/lab/%.o
+$(LAB_PROGRAMS): $(BUILD)/lab/%: $(BUILD)/release/tools/lab/%.o
 	$(call quiet,LINK,$@) $(CXX) $(RELEASE) $(LINK) $^ $(LIBRARIES) -o $@
 
 .PHONY: lab demo bench
@@ -104,8 +112,11 @@ suite_modules = $(if $(filter unit/%,$1),$(uses.$(notdir $1)) $(notdir $1),$(sui
 suite.sim := $(uses.proxy) proxy tcp
 suite.bpf := $(uses.filter) filter memory xsk
 
-$(BUILD)/sanitized/%.o: %.cpp
-	$(call quiet,CXX,$< (sanitized)) $(CXX) $(CXX_BASE) -Itests $(SANITIZE) -MMD -MP -c $< -o $@
+$(BUILD)/sanitized/standard.pch:
+	$(call quiet,PCH,$@) $(call precompile,$(SANITIZE))
+
+$(BUILD)/sanitized/%.o: %.cpp $(BUILD)/sanitized/standard.pch
+	$(call quiet,CXX,$< (sanitized)) $(call compile,$(SANITIZE) -Itests)
 
 $(addprefix $(BUILD)/tests/,$(SUITES)): $(BUILD)/tests/%: $(BUILD)/sanitized/tests/support/main.o \
 		$$(call objects,sanitized,tests/$$*) \
