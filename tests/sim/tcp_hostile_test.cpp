@@ -174,6 +174,11 @@ private:
                                                         packet.has(fin));
             if (end - target.sent_end < mebibyte) target.sent_end = end;
         }
+        for (const Target& target : targets_) {
+            expect(target.stream == nullptr ||
+                       target.stream->delivered_bytes() < target.sent_end - target.cookie,
+                   "only what was sent counts as delivered");
+        }
     }
 
     void disturb() {

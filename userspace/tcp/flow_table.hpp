@@ -33,7 +33,7 @@ struct Flow {
 class FlowTable {
 public:
     FlowTable(memory::Arena& arena, std::size_t capacity, const levee_hash_key& secret)
-        : buckets_(arena.take_array<Flow*>(std::bit_ceil(capacity))), secret_(secret) {}
+        : buckets_(arena.take_array<Bucket>(std::bit_ceil(capacity))), secret_(secret) {}
 
     [[nodiscard]] std::uint64_t hash(const FlowKey& key) const {
         return levee_flow_hash(&secret_, &key);
@@ -59,11 +59,15 @@ public:
     }
 
 private:
+    struct Bucket {
+        Flow* first = nullptr;
+    };
+
     [[nodiscard]] Flow*& bucket(std::uint64_t hash) const {
-        return buckets_[hash & (buckets_.size() - 1)];
+        return buckets_[hash & (buckets_.size() - 1)].first;
     }
 
-    std::span<Flow*> buckets_;
+    std::span<Bucket> buckets_;
     levee_hash_key secret_;
 };
 

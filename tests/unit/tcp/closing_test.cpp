@@ -253,6 +253,7 @@ TEST_CASE_METHOD(Established, "a silent peer is given up in every state") {
     CHECK(used(PoolId::time_wait) == 0);
     wait(1ms);
     CHECK(used(PoolId::time_wait) == 1);
+    CHECK(pages.usage().used == 0);
     if (stream != nullptr) {
         CHECK(stream->failure() == Failure::timed_out);
         close();
