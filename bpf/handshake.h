@@ -17,7 +17,7 @@
 enum { OPTION_END = 0, OPTION_NOP = 1, OPTION_MSS = 2, OPTION_WINDOW_SHIFT = 3 };
 enum { OPTION_MSS_BYTES = 4, OPTION_WINDOW_SHIFT_BYTES = 3 };
 
-static_assert(LEVEE_MAX_MTU <= MAX_SUMMED_BYTES, "every SYN that is answered is summed whole");
+static_assert(LEVEE_MAX_MTU <= MAX_SUMMED_BYTES, "a segment that fits the MTU is summed whole");
 
 // Overwrites those of `options` that the SYN has. Like Linux, it stops at an impossible length and
 // keeps what came before. Not static, so that the verifier checks the loop only once.
@@ -65,7 +65,7 @@ LEVEE_INLINE enum levee_reason answer_syn(struct xdp_md* context, const struct s
                                           const struct levee_settings* settings) {
     if (segment->flags & (ACK | RST | FIN)) return LEVEE_REASON_BAD_FLAGS;
     if (!can_be_answered(context, segment)) return LEVEE_REASON_BAD_SOURCE;
-    if (segment->end_offset > ETH_HLEN + LEVEE_MAX_MTU) return LEVEE_REASON_OVERSIZED_SYN;
+    if (segment->end_offset > ETH_HLEN + LEVEE_MAX_MTU) return LEVEE_REASON_OVERSIZED;
     if (!has_good_checksums(context, segment)) return LEVEE_REASON_BAD_CHECKSUM;
 
     struct levee_syn_options offered = {

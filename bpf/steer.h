@@ -3,6 +3,7 @@
 
 #include <linux/errno.h>
 
+#include "checksum.h"
 #include "levee/cookie.h"
 #include "maps.h"
 #include "parse.h"
@@ -96,6 +97,9 @@ LEVEE_INLINE enum levee_reason steer(struct xdp_md* context, const struct segmen
         .queue = (__u16)queue,
     };
     if (is_bound && returns_cookie(segment, settings, flow.admitted_ns)) {
+        // A segment that the worker will discard must leave no entry that nobody claims.
+        if (segment->end_offset > ETH_HLEN + LEVEE_MAX_MTU) return LEVEE_REASON_OVERSIZED;
+        if (!has_good_checksums(context, segment)) return LEVEE_REASON_BAD_CHECKSUM;
         return admit(context, flows, &segment->flow, &flow, known != NULL);
     }
     if (state == BPF_TCP_TIME_WAIT) return LEVEE_REASON_KERNEL_SOCKET;

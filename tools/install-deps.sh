@@ -10,7 +10,7 @@ packages=(
     # Lint.
     clang-format-19 clang-tidy-19 shellcheck python3-venv ca-certificates
     # Tests.
-    catch2 libclang-rt-19-dev python3-pytest qemu-system-x86 cpio
+    catch2 libclang-rt-19-dev python3-pytest strace qemu-system-x86 cpio
     # The lab.
     python3 iproute2 ethtool nftables util-linux mount curl wrk nginx haproxy h2o
 )
@@ -106,6 +106,11 @@ command -v dpkg-query >/dev/null ||
     die "this is not Debian. Install the equivalents of: ${packages[*]}"
 PATH=$PATH:/usr/sbin:/sbin
 trap 'rm -rf "$scratch"' EXIT
+
+# Under sudo the build folder is still the user's, who may go on to build without it.
+if [[ -n ${SUDO_UID:-} && ! -d ${unpacked%/*} ]]; then
+    install -d -o "$SUDO_UID" -g "${SUDO_GID:-0}" "${unpacked%/*}"
+fi
 
 install_missing
 unpack prometheus prometheus ./usr/bin/promtool

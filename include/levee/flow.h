@@ -42,23 +42,13 @@ LEVEE_INLINE __u64 levee_flow_hash(const struct levee_hash_key* key,
 
 static_assert(LEVEE_MAX_QUEUES <= LEVEE_MIN_ETHERTYPE, "a queue must not look like an EtherType");
 
-LEVEE_INLINE void levee_frame_set_ethertype(__u8* frame, __u16 value) {
-    frame[LEVEE_ETHERTYPE_OFFSET] = (__u8)(value >> 8);
-    frame[LEVEE_ETHERTYPE_OFFSET + 1] = (__u8)value;
-}
-
 LEVEE_INLINE void levee_frame_mark_owner(__u8* frame, __u16 queue) {
-    levee_frame_set_ethertype(frame, queue);
+    frame[LEVEE_ETHERTYPE_OFFSET] = (__u8)(queue >> 8);
+    frame[LEVEE_ETHERTYPE_OFFSET + 1] = (__u8)queue;
 }
 
 // The queue that a redirected frame is marked for, or LEVEE_NOT_STRAY.
 LEVEE_INLINE int levee_frame_owner(const __u8* frame) {
     const int value = frame[LEVEE_ETHERTYPE_OFFSET] << 8 | frame[LEVEE_ETHERTYPE_OFFSET + 1];
     return value < LEVEE_MIN_ETHERTYPE ? value : LEVEE_NOT_STRAY;
-}
-
-// Restores the EtherType from the IP version, which XDP has checked against it.
-LEVEE_INLINE void levee_frame_unmark(__u8* frame) {
-    const bool is_v4 = frame[LEVEE_ETHERTYPE_OFFSET + 2] >> 4 == 4;
-    levee_frame_set_ethertype(frame, is_v4 ? 0x0800 : 0x86dd);
 }

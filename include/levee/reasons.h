@@ -22,7 +22,7 @@
     X(BAD_FLAGS, XDP_DROP, "bad_flags")             \
     X(BAD_SOURCE, XDP_DROP, "bad_source")           \
     X(BAD_CHECKSUM, XDP_DROP, "bad_checksum")       \
-    X(OVERSIZED_SYN, XDP_DROP, "oversized_syn")     \
+    X(OVERSIZED, XDP_DROP, "oversized")             \
     X(UNKNOWN_FLOW, XDP_DROP, "unknown_flow")       \
     X(DEAD_FLOW_RESET, XDP_DROP, "dead_flow_reset") \
     X(FLOW_MAP_FULL, XDP_DROP, "flow_map_full")     \

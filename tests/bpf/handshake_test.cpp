@@ -202,7 +202,7 @@ TEST_CASE("a SYN that must not be answered is dropped") {
 
     packet = good;
     packet.data.resize(1514 - good.frame().size() + 1);
-    CHECK(rig.judge(packet) == "drop/oversized_syn");
+    CHECK(rig.judge(packet) == "drop/oversized");
 
     packet.data.pop_back();
     const std::size_t v4_hop_limit = ethernet_bytes + 8;  // which with IPv6 is in the source

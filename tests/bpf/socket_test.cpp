@@ -126,6 +126,23 @@ TEST_CASE("received frames go round more than once, and all come back") {
     CHECK(socket.statistics().rx_dropped == 0);
 }
 
+TEST_CASE("a short batch means that no frame is left") {
+    Rig rig;
+    Socket& socket = *rig.sockets[0];
+    const Bytes frame = admitted_flow(rig).frame();
+    Wire wire;
+    const auto deliver = [&](std::size_t count) {
+        const std::size_t expected = socket.frame_usage().used + count;
+        for (std::size_t sent = 0; sent < count; ++sent) wire.send(frame);
+        const Instant deadline = Clock::now() + 10s;
+        while (socket.frame_usage().used < expected) REQUIRE(Clock::now() < deadline);
+    };
+    deliver(Socket::batch_frames + 10);
+    CHECK(socket.receive([](auto) {}) == Socket::batch_frames);
+    deliver(30);
+    CHECK(socket.receive([](auto) {}) == 40);
+}
+
 TEST_CASE("a socket that is not read loses frames, counts them, and can still send") {
     Rig rig;
     Socket& socket = *rig.sockets[0];

@@ -155,6 +155,12 @@ TEST_CASE("a valid cookie admits a flow, and nothing else does") {
         wrong.flags = static_cast<std::uint8_t>(flags);
         CHECK(rig.judge(wrong) == "drop/unknown_flow");
     }
+    Bytes damaged = answer.frame();
+    damaged[answer.tcp_offset() + 14] ^= 1;  // in the window
+    CHECK(rig.run(damaged).counted == "drop/bad_checksum");
+    Packet giant = answer;
+    giant.data.assign(1500, 'x');
+    CHECK(rig.judge(giant) == "drop/oversized");
     CHECK_FALSE(rig.flow(answer.key()));
 
     Packet request = answer;
@@ -178,7 +184,8 @@ TEST_CASE("a valid cookie admits a flow, and nothing else does") {
     Outcome stray = rig.run(request.frame(), 0);
     CHECK(stray.counted == "redirect/other_queue");
     CHECK(levee_frame_owner(stray.frame.data()) == 1);
-    levee_frame_unmark(stray.frame.data());
+    std::ranges::copy_n(&request.frame()[LEVEE_ETHERTYPE_OFFSET], 2,
+                        &stray.frame[LEVEE_ETHERTYPE_OFFSET]);
     CHECK(stray.frame == request.frame());
 
     // A SYN does not disturb the flow, and a second client finds the map full.

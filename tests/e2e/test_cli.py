@@ -270,6 +270,25 @@ def test_a_driver_without_native_xdp_is_explained(lab, levee, settings):
     assert levee.start(settings).status()["interfaces"][0]["xdp_mode"] == "generic"
 
 
+def test_an_interface_without_ethernet_is_refused_before_any_is_attached(lab, levee, settings):
+    lab.edge.run("ip", "tuntap", "add", "tun0", "mode", "tun")
+    settings["edge"]["interfaces"].append("tun0")
+    assert_cannot_start(lab, levee, settings, "tun0", "Ethernet")
+    assert "xdp" not in lab.edge.link()
+
+
+def test_too_few_tx_queues_rule_out_af_xdp(lab, levee, settings):
+    uneven = "link add uneven0 up numrxqueues 2 numtxqueues 1 type veth peer name uneven1"
+    lab.edge.run("ip", *uneven.split(), "numrxqueues", 1, "numtxqueues", 2)
+    settings["edge"]["interfaces"] = ["uneven0"]
+    settings["listen"][0]["transport"] = "xdp"
+    assert_cannot_start(lab, levee, settings, "ethtool -L uneven0")
+
+    del settings["listen"][0]["transport"]
+    assert levee.start(settings).status()["listeners"][0]["transport"] == "kernel"
+    assert "fewer TX queues" in levee.process.output()
+
+
 def test_a_port_that_is_taken_is_named(lab, levee, settings, transport):
     start_origin(lab, lab.edge.endpoint())
     settings["listen"][0]["transport"] = transport

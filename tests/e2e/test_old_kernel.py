@@ -28,6 +28,7 @@ STEPS = {
         httpd -p 127.0.0.1:8080 -h /www
     """,
     "start": """
+        echo 110 >/proc/sys/vm/nr_hugepages
         levee run --dev edge0 --listen 198.18.0.1:80 --upstream 127.0.0.1:8080 >levee.log 2>&1 &
         until grep -qx 'levee: ready' levee.log; do
             kill -0 $! || { cat levee.log; exit 1; }
@@ -39,6 +40,8 @@ STEPS = {
         cmp numbers www/numbers
     """,
     "stats": "levee stats --dev edge0 --json | tr -d '\\n'",
+    "status": "levee status --json",
+    "free_huge_pages": "cat /sys/kernel/mm/hugepages/hugepages-2048kB/free_hugepages",
 }
 
 
@@ -71,3 +74,10 @@ def test_a_request_is_proxied_over_af_xdp(output_of):
     stats = Stats(json.loads(output_of("stats")))
     assert stats.by("levee_connections_total", "transport") == {"xdp": 1, "kernel": 0}
     assert stats.by("levee_http_requests_total", "code") == {"200": 1}
+
+
+def test_reserved_huge_pages_are_used(output_of):
+    """Here, because reserving them on the machine itself is not the lab's to do."""
+    [worker] = json.loads(output_of("status"))["workers"]
+    assert worker["pages"] == "hugetlb"
+    assert (110 - int(output_of("free_huge_pages"))) * 2**21 == worker["memory_bytes"]

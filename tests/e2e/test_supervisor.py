@@ -12,8 +12,9 @@ from support.site import both_ip_versions, four_queues, xdp_only
 from support.wire import GET
 from tools.lab.build import built
 from tools.lab.errors import wait_until
+from tools.lab.levee import Levee
 from tools.lab.nginx import SMALL_BODY, start_origin
-from tools.lab.traffic import CURL, curl
+from tools.lab.traffic import CURL, Wrk, curl
 
 NATIVE, GENERIC = 1, 2  # XDP_ATTACHED_DRV and XDP_ATTACHED_SKB
 
@@ -174,10 +175,32 @@ def test_both_xdp_modes_serve(site, lab, mode, attached):
 
 @xdp_only
 @pytest.mark.parametrize("zero_copy", [True, False])
-def test_copy_mode_is_the_fallback_and_a_setting(site, zero_copy):
-    site.start(edge={"zero_copy": zero_copy})  # veth never grants it
+def test_copy_mode_is_the_fallback_and_a_setting(site, lab, zero_copy):
+    # veth never grants zero-copy, so only the call shows what was asked for.
+    trace = lab.folder / "binds"
+    strace = ["strace", "--daemonize", "--follow-forks", "--trace=bind", f"--output={trace}"]
+    site.levee = Levee(lab, [*strace, built("levee")])
+    site.start(edge={"zero_copy": zero_copy})
+    [call] = (line for line in trace.read_text().splitlines() if "AF_XDP" in line)
+    assert ("XDP_COPY" in call) is not zero_copy
     assert [worker["af_xdp"] for worker in site.levee.status()["workers"]] == ["copy"]
     site.assert_serves()
+
+
+@xdp_only
+@four_queues
+def test_each_queue_of_each_interface_has_its_own_worker(site, lab):
+    spare = "link add spare0 up numrxqueues 2 numtxqueues 2 type veth peer name spare1"
+    lab.edge.run("ip", *spare.split(), "numrxqueues", 2, "numtxqueues", 2)
+    site.start_with_nginx(edge={"interfaces": ["spare0", lab.edge.interface]})
+    workers = [(worker["interface"], worker["queue"]) for worker in site.levee.status()["workers"]]
+    assert workers == [("spare0", 0), ("spare0", 1), *((lab.edge.interface, n) for n in range(4))]
+
+    report = Wrk(lab, site.address.url(), connections=64, seconds=1).report()
+    assert not report.failures, report.errors
+    site.wait_for_count("levee_pool_used", at_least=64, pool="time_wait")
+    ended = site.levee.stats().by("levee_pool_used", "worker", pool="time_wait")
+    assert [worker for worker, count in ended.items() if count] == ["2", "3", "4", "5"]
 
 
 @xdp_only

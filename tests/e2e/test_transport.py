@@ -253,8 +253,9 @@ def cpu_mask():
 @xdp_only
 @four_queues
 @both_ip_versions
-def test_a_flow_that_changes_queue_is_handed_to_its_owner(site, lab):
-    site.start()
+@pytest.mark.parametrize("others", [[], ["lo"]], ids=["only-interface", "second-interface"])
+def test_a_flow_that_changes_queue_is_handed_to_its_owner(site, lab, others):
+    site.start(edge={"interfaces": [*others, lab.edge.interface]})
     send_on_queue(lab, 0)
     client = site.connect()
     site.assert_serves(client)

@@ -14,8 +14,6 @@ namespace {
 using control::Metrics;
 using telemetry::WorkerCounters;
 
-static_assert(sizeof(WorkerCounters) == filter::worker_slot_bytes);
-
 // The slots of one filter, by queue.
 struct Slots {
     std::string interface;

@@ -8,6 +8,7 @@
 #include "engine/xdp_transport.hpp"
 #include "os/process.hpp"
 #include "os/socket.hpp"
+#include "xsk/socket.hpp"
 
 namespace levee::control {
 namespace {
@@ -45,9 +46,10 @@ Edge::Edge(std::shared_ptr<const config::Settings> settings, const RunDirectory&
     if (!interfaces.empty()) os::require_network_privileges();
     for (const os::Interface& interface : interfaces) {
         locks_.push_back(directory.lock_interface(interface));
+        filter::Filter::require_attachable(interface);
     }
     place(interfaces);
-    listen();
+    listen(interfaces);
 
     std::size_t first_worker = 0;
     for (const os::Interface& interface : interfaces) {
@@ -87,7 +89,7 @@ void Edge::place(const std::vector<os::Interface>& interfaces) {
 }
 
 // An xdp listener has kernel sockets too. They hold the port, and serve whatever XDP does not see.
-void Edge::listen() {
+void Edge::listen(const std::vector<os::Interface>& interfaces) {
     for (const config::ListenerSettings& listener : plan_.settings->listeners) {
         std::vector<os::Descriptor> sockets = os::listen_on(listener.address, plan_.workers.size());
         for (std::size_t id = 0; id < sockets.size(); ++id) {
@@ -96,7 +98,7 @@ void Edge::listen() {
         }
 
         const auto [transport, reason] =
-            choose_transport(listener, !plan_.settings->edge.interfaces.empty());
+            choose_transport(listener, interfaces, xsk::is_supported());
         const bool is_xdp = transport == config::Transport::xdp;
         if (is_xdp) xdp_listeners_.push_back(listener.address);
         listeners_.push_back({listener.address.to_string(), std::string(name_of(transport))});
@@ -162,8 +164,8 @@ std::vector<Endpoint> Edge::exact_xdp_listeners() const {
 }
 
 void Edge::steer(std::vector<Endpoint> endpoints) {
+    for (Attachment& attachment : attachments_) attachment.filter.set_listeners(endpoints);
     steered_ = std::move(endpoints);
-    for (Attachment& attachment : attachments_) attachment.filter.set_listeners(steered_);
 }
 
 std::vector<InterfaceStatus> Edge::describe_interfaces() const {

@@ -46,7 +46,7 @@ private:
     };
 
     void place(const std::vector<os::Interface>& interfaces);
-    void listen();
+    void listen(const std::vector<os::Interface>& interfaces);
     void attach(const os::Interface& interface, std::size_t first_worker);
     void give_counters(os::Mapping slots, std::size_t first_worker);
     [[nodiscard]] std::vector<Endpoint> exact_xdp_listeners() const;

@@ -1,10 +1,36 @@
 // The defaults that depend on the machine.
 #include "control/placement.hpp"
 
+#include <fmt/core.h>
+
 #include <algorithm>
 #include <map>
 
+#include "base/error.hpp"
+
 namespace levee::control {
+namespace {
+
+// Empty if there is none.
+std::string obstacle_to_xdp(const Address& address, std::span<const os::Interface> interfaces,
+                            bool has_af_xdp) {
+    if (interfaces.empty()) return "no interface is named";
+    if (address.is_loopback()) return "loopback passes no interface";
+    if (!has_af_xdp) {
+        return "the kernel lacks CONFIG_XDP_SOCKETS, or a service manager forbids AF_XDP";
+    }
+    // A socket sends on the queue that it receives from.
+    for (const os::Interface& interface : interfaces) {
+        if (interface.tx_queues < interface.rx_queues) {
+            return fmt::format(
+                "{0} has fewer TX queues than RX queues (`ethtool -L {0} rx {1}` evens them)",
+                interface.name, interface.tx_queues);
+        }
+    }
+    return {};
+}
+
+}  // namespace
 
 std::vector<unsigned> place_workers(std::span<const std::optional<unsigned>> interrupt_cpus,
                                     std::span<const unsigned> chosen,
@@ -37,12 +63,17 @@ std::vector<unsigned> place_workers(std::span<const std::optional<unsigned>> int
     return cpus;
 }
 
-TransportChoice choose_transport(const config::ListenerSettings& listener, bool has_interfaces) {
+TransportChoice choose_transport(const config::ListenerSettings& listener,
+                                 std::span<const os::Interface> interfaces, bool has_af_xdp) {
     using enum config::Transport;
-    if (listener.transport) return {*listener.transport, {}};
-    if (!has_interfaces) return {kernel, "no interface is named"};
-    if (listener.address.address.is_loopback()) return {kernel, "loopback passes no interface"};
-    return {xdp, {}};
+    if (listener.transport == kernel) return {kernel, {}};
+    std::string obstacle = obstacle_to_xdp(listener.address.address, interfaces, has_af_xdp);
+    if (obstacle.empty()) return {xdp, {}};
+    if (!listener.transport) return {kernel, std::move(obstacle)};
+    throw Error(
+        fmt::format("cannot serve {} over AF_XDP, since {}; mend that, or set "
+                    "transport = \"kernel\"",
+                    listener.address.to_string(), obstacle));
 }
 
 std::vector<Endpoint> expand_wildcard(const Endpoint& listener, std::span<const Address> host) {

@@ -3,11 +3,12 @@
 
 #include <optional>
 #include <span>
-#include <string_view>
+#include <string>
 #include <vector>
 
 #include "base/address.hpp"
 #include "config/settings.hpp"
+#include "os/interface.hpp"
 
 namespace levee::control {
 
@@ -20,10 +21,12 @@ std::vector<unsigned> place_workers(std::span<const std::optional<unsigned>> int
 
 struct TransportChoice {
     config::Transport transport;
-    std::string_view reason;  // empty unless the default fell back to kernel sockets
+    std::string reason;  // empty unless the default fell back to kernel sockets
 };
 
-TransportChoice choose_transport(const config::ListenerSettings& listener, bool has_interfaces);
+// Throws if the listener asks for AF_XDP and cannot have it.
+TransportChoice choose_transport(const config::ListenerSettings& listener,
+                                 std::span<const os::Interface> interfaces, bool has_af_xdp);
 
 // The exact endpoints that XDP should take for a listener. A wildcard stands for the host's own
 // addresses only, so that traffic which the host forwards is left alone.

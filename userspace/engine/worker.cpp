@@ -60,7 +60,8 @@ void Worker::run() {
     }
     proxy_.stop();
     scheduler_.run_round();
-    if (xdp_) xdp_->flush();
+    while (xdp_ && xdp_->flush()) {
+    }
 }
 
 void Worker::stop() {

@@ -102,6 +102,7 @@ void XdpTransport::publish_usage() {
     telemetry::WorkerCounters& counters = context_.counters;
     counters[Counter::xsk_rx_ring_full].add(latest.rx_ring_full - published_.rx_ring_full);
     counters[Counter::xsk_rx_dropped].add(latest.rx_dropped - published_.rx_dropped);
+    counters[Counter::xsk_fill_ring_empty].add(latest.fill_ring_empty - published_.fill_ring_empty);
     counters[Counter::xsk_invalid_descriptor].add(latest.rx_invalid - published_.rx_invalid +
                                                   latest.tx_invalid - published_.tx_invalid);
     published_ = latest;

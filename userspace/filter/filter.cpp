@@ -68,12 +68,23 @@ std::optional<Filter> Filter::find(const os::Interface& interface) {
     return Filter(interface, std::move(*program));
 }
 
-Filter Filter::attach_or_adopt(const os::Interface& interface, std::optional<Mode> mode) {
+void Filter::require_attachable(const os::Interface& interface) {
+    if (!interface.has_ethernet_header) {
+        throw Error(
+            fmt::format("{} is not an Ethernet interface, and the filter reads only Ethernet "
+                        "frames; leave it out, and kernel sockets will serve its clients",
+                        interface.name));
+    }
     if (interface.rx_queues > LEVEE_MAX_QUEUES) {
         throw Error(fmt::format(
             "{0} has {1} RX queues and Levee serves at most {2}; run `ethtool -L {0} combined {2}`",
             interface.name, interface.rx_queues, LEVEE_MAX_QUEUES));
     }
+    refuse_foreign_program(interface);
+}
+
+Filter Filter::attach_or_adopt(const os::Interface& interface, std::optional<Mode> mode) {
+    require_attachable(interface);
     std::optional<Filter> found = find(interface);
     if (!found) return {interface, attach_program(interface, mode)};
     if (mode && *mode != found->mode()) {

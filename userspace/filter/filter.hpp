@@ -49,6 +49,9 @@ public:
     // another layout, or if this process may not look.
     static std::optional<Filter> find(const os::Interface& interface);
 
+    // Throws what `attach_or_adopt` would, as far as that can be known without attaching.
+    static void require_attachable(const os::Interface& interface);
+
     // With no mode, tries native and then generic, and adopts either.
     static Filter attach_or_adopt(const os::Interface& interface, std::optional<Mode> mode);
 

@@ -6,6 +6,7 @@
 #include <linux/rtnetlink.h>
 #include <linux/sockios.h>
 #include <net/if.h>
+#include <net/if_arp.h>
 #include <sys/ioctl.h>
 #include <sys/socket.h>
 
@@ -35,12 +36,15 @@ std::optional<Answer> ask_driver(const std::string& name, std::uint32_t command)
     return answer;
 }
 
-unsigned count_rx_queues(const std::string& name) {
+// For receiving, and for sending.
+std::pair<unsigned, unsigned> count_queues(const std::string& name) {
     if (const auto channels = ask_driver<ethtool_channels>(name, ETHTOOL_GCHANNELS)) {
-        return std::max(1U, channels->rx_count + channels->combined_count);
+        return {std::max(1U, channels->rx_count + channels->combined_count),
+                std::max(1U, channels->tx_count + channels->combined_count)};
     }
     const auto rings = ask_driver<ethtool_rxnfc>(name, ETHTOOL_GRXRINGS);
-    return rings ? std::max(1U, static_cast<unsigned>(rings->data)) : 1;
+    const unsigned count = rings ? std::max(1U, static_cast<unsigned>(rings->data)) : 1;
+    return {count, count};
 }
 
 // How drivers end the name of an RX queue's interrupt. There is no rule, only custom.
@@ -73,12 +77,16 @@ std::vector<Interface> list_interfaces() {
         const nlattr* const name = find_attribute(message, sizeof link, IFLA_IFNAME);
         const nlattr* const mtu = find_attribute(message, sizeof link, IFLA_MTU);
         if (name == nullptr || mtu == nullptr) return;
+        const auto [rx_queues, tx_queues] = count_queues(mnl_attr_get_str(name));
         interfaces.push_back({
             .name = mnl_attr_get_str(name),
             .index = static_cast<unsigned>(link.ifi_index),
             .mtu = mnl_attr_get_u32(mtu),
-            .rx_queues = count_rx_queues(mnl_attr_get_str(name)),
+            .rx_queues = rx_queues,
+            .tx_queues = tx_queues,
             .is_up = (link.ifi_flags & IFF_UP) != 0,
+            .has_ethernet_header =
+                link.ifi_type == ARPHRD_ETHER || link.ifi_type == ARPHRD_LOOPBACK,
         });
     });
     return interfaces;

@@ -15,7 +15,9 @@ struct Interface {
     unsigned index = 0;
     unsigned mtu = 0;
     unsigned rx_queues = 1;  // those in use, which may be fewer than the device has
+    unsigned tx_queues = 1;
     bool is_up = false;
+    bool has_ethernet_header = true;  // tunnels such as WireGuard's carry bare IP
 };
 
 std::vector<Interface> list_interfaces();

@@ -66,6 +66,7 @@ inline constexpr Family flow_errors{"levee_flow_map_errors_total", "",
     X(xsk_rx_ring_full, xsk_drops, "rx_ring_full")             \
     X(xsk_rx_dropped, xsk_drops, "rx_dropped")                 \
     X(xsk_invalid_descriptor, xsk_drops, "invalid_descriptor") \
+    X(xsk_fill_ring_empty, xsk_drops, "fill_ring_empty")       \
     X(flow_map_errors, flow_errors, "")
 
 #define LEVEE_POOLS(X) \

@@ -9,6 +9,7 @@
 
 #include "base/error.hpp"
 #include "base/time.hpp"
+#include "os/descriptor.hpp"
 #include "xsk/socket.hpp"
 
 namespace levee::xsk {
@@ -32,9 +33,6 @@ std::string remedy_for(int code) {
     switch (code) {
     case EPERM:
         return "; run as root, or with CAP_NET_RAW";
-    case EAFNOSUPPORT:
-        return "; use a kernel built with CONFIG_XDP_SOCKETS, and allow AF_XDP if a service "
-               "manager restricts address families; or set transport = \"kernel\"";
     case ENOBUFS:
         return fmt::format(
             "; each queue locks {} MiB: run with CAP_IPC_LOCK, or raise the limit on locked memory "
@@ -62,6 +60,11 @@ void raise_memory_lock_limit() {
 }
 
 }  // namespace
+
+bool is_supported() {
+    const os::Descriptor probe(socket(AF_XDP, SOCK_RAW | SOCK_CLOEXEC, 0));
+    return probe || errno != EAFNOSUPPORT;
+}
 
 Socket::Socket(memory::Arena& arena, const os::Interface& interface, unsigned queue,
                bool try_zero_copy)

@@ -26,6 +26,9 @@ struct Statistics {
     std::uint64_t tx_invalid = 0;
 };
 
+// Whether the kernel has AF_XDP, and lets a process with CAP_NET_RAW use it.
+bool is_supported();
+
 class Socket : Pinned {
 public:
     static constexpr std::size_t frame_bytes = 2 * kibibyte;
@@ -43,8 +46,9 @@ public:
     [[nodiscard]] int descriptor() const { return descriptor_; }
     [[nodiscard]] bool is_zero_copy() const { return is_zero_copy_; }
 
-    // Calls `on_frame(std::span<std::uint8_t>)` for one batch, and returns its size. The frames
-    // stay valid until this returns, and no longer. `on_frame` may send.
+    // Calls `on_frame(std::span<std::uint8_t>)` for one batch, and returns its size: if that
+    // is short, the ring was emptied. The frames stay valid until this returns, and no longer.
+    // `on_frame` may send.
     template <typename OnFrame>
     std::size_t receive(OnFrame&& on_frame);
 
@@ -97,6 +101,8 @@ private:
 
 template <typename OnFrame>
 std::size_t Socket::receive(OnFrame&& on_frame) {
+    // libxdp looks for new frames only once it has given out all that it last saw.
+    rx_.cached_prod = __atomic_load_n(rx_.producer, __ATOMIC_ACQUIRE);
     std::uint32_t first = 0;
     const std::uint32_t count = xsk_ring_cons__peek(&rx_, batch_frames, &first);
     if (count == 0) return 0;

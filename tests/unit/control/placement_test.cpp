@@ -1,6 +1,7 @@
 // The defaults that depend on the machine.
 #include "control/placement.hpp"
 
+#include "base/error.hpp"
 #include "support/catch.hpp"
 
 namespace levee::control {
@@ -25,13 +26,28 @@ TEST_CASE("the operator's CPUs are used in turn") {
     CHECK(place_workers(Interrupts{0, 1, 0}, Cpus{7, 6}, Cpus{0, 1}) == Cpus{7, 6, 7});
 }
 
-TEST_CASE("a listener uses AF_XDP where its traffic passes an interface") {
+TEST_CASE("a listener uses AF_XDP where it can, and otherwise says why not") {
     using enum config::Transport;
-    CHECK(choose_transport({endpoint("192.0.2.1:80")}, true).transport == xdp);
-    CHECK(choose_transport({endpoint(":80")}, true).transport == xdp);
-    CHECK(choose_transport({endpoint("192.0.2.1:80"), kernel}, true).transport == kernel);
-    CHECK(choose_transport({endpoint("192.0.2.1:80")}, false).transport == kernel);
-    CHECK(choose_transport({endpoint("[::1]:80")}, true).transport == kernel);
+    const Endpoint site = endpoint("192.0.2.1:80");
+    const std::vector<os::Interface> even{{.name = "eth0", .rx_queues = 2, .tx_queues = 2}};
+    const std::vector<os::Interface> uneven{{.name = "eth0", .rx_queues = 4, .tx_queues = 2}};
+
+    CHECK(choose_transport({site}, even, true).transport == xdp);
+    CHECK(choose_transport({endpoint(":80"), xdp}, even, true).transport == xdp);
+    CHECK(choose_transport({site, kernel}, even, true).transport == kernel);
+
+    const auto check_obstacle = [](const Endpoint& address,
+                                   std::span<const os::Interface> interfaces, bool has_af_xdp,
+                                   std::string_view cause) {
+        const TransportChoice choice = choose_transport({address}, interfaces, has_af_xdp);
+        CHECK(choice.transport == kernel);
+        CHECK(choice.reason.find(cause) != std::string::npos);
+        CHECK_THROWS_AS(choose_transport({address, xdp}, interfaces, has_af_xdp), Error);
+    };
+    check_obstacle(site, {}, true, "no interface");
+    check_obstacle(endpoint("[::1]:80"), even, true, "loopback");
+    check_obstacle(site, even, false, "CONFIG_XDP_SOCKETS");
+    check_obstacle(site, uneven, true, "ethtool -L eth0 rx 2");
 }
 
 TEST_CASE("a wildcard stands for the host's own addresses") {
