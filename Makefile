@@ -9,7 +9,10 @@ CXX := clang++-$(LLVM)
 BPFTOOL := $(or $(shell command -v bpftool),/usr/sbin/bpftool)
 PYTHON := /usr/bin/python3
 
-MAKEFLAGS += --jobs=$(shell nproc) --no-builtin-rules --no-print-directory
+ifeq ($(MAKELEVEL),0)
+MAKEFLAGS += --jobs=$(shell nproc)
+endif
+MAKEFLAGS += --no-builtin-rules --no-print-directory
 export PYTHONDONTWRITEBYTECODE := 1
 export LEVEE_BUILD := $(abspath $(BUILD))
 .DELETE_ON_ERROR:
@@ -146,7 +149,7 @@ lint: deps
 	@$(MAKE) lint-format lint-layers lint-python lint-shell lint-tidy
 
 format: $(LINTERS)/ruff
-	clang-format-$(LLVM) -i $(C_FILES)
+	@clang-format-$(LLVM) -i $(C_FILES)
 	$(LINTERS)/ruff format
 
 lint-format:
@@ -154,7 +157,7 @@ lint-format:
 
 lint-layers:
 	@! { $(foreach module,$(MODULES),grep -rE '^#include "[a-z0-9]+/' userspace/$(module) \
-		| grep -vF $(foreach used,$(module) $(uses.$(module)),-e '"$(used)/');) } \
+		| grep -vF $(foreach used,levee $(module) $(uses.$(module)),-e '"$(used)/');) } \
 		| sed 's/$$/ breaks the order of modules/' | grep .
 
 lint-tidy: $(patsubst %,$(BUILD)/tidy/%.ok,$(call tree,*.cpp) $(call tree,*.c))

@@ -8,6 +8,11 @@
 namespace levee::test {
 namespace {
 
+void set_ethertype(Bytes& frame, std::uint16_t type) {
+    frame[12] = static_cast<std::uint8_t>(type >> 8);
+    frame[13] = static_cast<std::uint8_t>(type);
+}
+
 // With bind or connect.
 void point(const os::Descriptor& socket, decltype(&connect) call, const Endpoint& endpoint) {
     const addrinfo hints{.ai_flags = AI_NUMERICHOST | AI_NUMERICSERV};
@@ -51,11 +56,11 @@ TEST_CASE("what is not TCP to a listener is passed") {
     const Packet good = from_client(family, syn);
 
     Bytes frame = good.frame();
-    levee_frame_set_ethertype(frame.data(), 0x0806);
+    set_ethertype(frame, 0x0806);
     CHECK(rig.run(frame).counted == "pass/not_ip");
-    levee_frame_set_ethertype(frame.data(), 1);  // a peer cannot name an owner
+    set_ethertype(frame, 1);  // a peer cannot name an owner
     CHECK(rig.run(frame).counted == "pass/not_ip");
-    levee_frame_set_ethertype(frame.data(), good.is_v4 ? 0x86dd : 0x0800);
+    set_ethertype(frame, good.is_v4 ? 0x86dd : 0x0800);
     CHECK(rig.run(frame).counted == "pass/unparsed");
     frame = good.frame();
     frame.insert(frame.begin() + LEVEE_ETHERTYPE_OFFSET, {0x81, 0, 0, 5});
@@ -184,8 +189,7 @@ TEST_CASE("a valid cookie admits a flow, and nothing else does") {
     Outcome stray = rig.run(request.frame(), 0);
     CHECK(stray.counted == "redirect/other_queue");
     CHECK(levee_frame_owner(stray.frame.data()) == 1);
-    std::ranges::copy_n(&request.frame()[LEVEE_ETHERTYPE_OFFSET], 2,
-                        &stray.frame[LEVEE_ETHERTYPE_OFFSET]);
+    set_ethertype(stray.frame, family == Family::v4 ? 0x0800 : 0x86dd);
     CHECK(stray.frame == request.frame());
 
     // A SYN does not disturb the flow, and a second client finds the map full.

@@ -83,7 +83,7 @@ std::optional<Endpoint> Endpoint::parse(std::string_view text) {
 }
 
 std::string Endpoint::to_string() const {
-    const std::string suffix = ':' + std::to_string(port);
+    std::string suffix = ':' + std::to_string(port);
     if (address == Address()) return suffix;
     return (address.is_v4() ? address.to_string() : '[' + address.to_string() + ']') + suffix;
 }

@@ -1,8 +1,11 @@
 // The worker's loop.
 #include "engine/worker.hpp"
 
+#include <sys/prctl.h>
+
 #include <algorithm>
 #include <chrono>
+#include <thread>
 
 namespace levee::engine {
 
@@ -54,6 +57,9 @@ WorkerReport Worker::report() const {
 }
 
 void Worker::run() {
+    // The kernel's default would lengthen moderation's pauses by half.
+    prctl(PR_SET_TIMERSLACK, Duration(1us).count());
+
     for (bool has_work = true; !is_stopping_.load(std::memory_order_relaxed);) {
         wait_for_work(has_work);
         has_work = do_work();
@@ -71,6 +77,7 @@ void Worker::stop() {
 
 void Worker::wait_for_work(bool has_work) {
     if (!has_work) {
+        if (moderation_.is_on()) std::this_thread::sleep_for(moderation_.pause(Clock::now()));
         doorbell_.arm();
         has_work = (xdp_ && xdp_->has_strays()) || is_stopping_.load(std::memory_order_relaxed);
     }
@@ -86,6 +93,7 @@ bool Worker::do_work() {
     const bool has_more_frames = xdp_ && xdp_->receive();
     scheduler_.run_round();
     const bool has_unsent_frames = xdp_ && xdp_->flush();
+    moderation_.note_turn(timers_.now(), proxy_.requests_begun(), proxy_.requests_in_flight());
     return has_more_frames || has_unsent_frames || !scheduler_.is_idle();
 }
 

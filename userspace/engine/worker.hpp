@@ -7,6 +7,7 @@
 #include "base/timer_wheel.hpp"
 #include "engine/doorbell.hpp"
 #include "engine/kernel_transport.hpp"
+#include "engine/moderation.hpp"
 #include "engine/plan.hpp"
 #include "engine/xdp_transport.hpp"
 #include "memory/arena.hpp"
@@ -51,6 +52,7 @@ private:
     stream::Scheduler scheduler_;
     stream::Context context_;
     os::Poller poller_;
+    Moderation moderation_;
     Doorbell doorbell_;
     std::atomic<bool> is_stopping_ = false;
     KernelTransport kernel_;

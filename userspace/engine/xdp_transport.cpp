@@ -10,6 +10,9 @@ namespace {
 
 using telemetry::Counter;
 
+// A turn that sends large responses earns hundreds of ACKs, and must be able to take them all.
+constexpr std::size_t frames_per_turn = 512;
+
 // A flow that has moved to another queue brings whole windows of frames with it.
 constexpr std::size_t stray_slots = 1024;
 
@@ -47,22 +50,27 @@ void XdpTransport::open(std::vector<XdpTransport*> siblings) {
 }
 
 bool XdpTransport::receive() {
-    const std::size_t received = socket_.receive([this](std::span<const std::uint8_t> frame) {
+    const auto on_frame = [this](std::span<const std::uint8_t> frame) {
         const int owner = levee_frame_owner(frame.data());
         if (owner == LEVEE_NOT_STRAY) [[likely]] {
             tcp_.receive(frame);
         } else {
             pass_to_owner(frame, owner);
         }
-    });
+    };
+    bool has_more = true;
+    for (std::size_t count = 0; has_more && count < frames_per_turn;
+         count += xsk::Socket::batch_frames) {
+        has_more = socket_.receive(on_frame) == xsk::Socket::batch_frames;
+    }
 
-    for (std::size_t count = 0; count < xsk::Socket::batch_frames; ++count) {
+    for (std::size_t count = 0; count < frames_per_turn; ++count) {
         const Stray* const stray = strays_.front();
         if (stray == nullptr) break;
         tcp_.receive(std::span(stray->bytes).first(stray->length_bytes));
         strays_.pop();
     }
-    return received == xsk::Socket::batch_frames;
+    return has_more;
 }
 
 void XdpTransport::pass_to_owner(std::span<const std::uint8_t> frame, std::size_t owner_queue) {

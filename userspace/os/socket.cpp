@@ -67,9 +67,8 @@ std::string_view remedy_for(int code) {
 }
 
 // Returns 0 or an errno.
-int bind_new(Descriptor& socket, const Endpoint& endpoint, bool shares_port) {
-    socket = open_socket(endpoint);
-    if (!socket) return errno;
+int bind_to(const Descriptor& socket, const Endpoint& endpoint, bool shares_port) {
+    if (!socket) throw_cannot_listen(endpoint, errno);
     set_option(socket.get(), SOL_SOCKET, SO_REUSEADDR, 1);
     set_option(socket.get(), SOL_SOCKET, SO_REUSEPORT, shares_port ? 1 : 0);
     if (!endpoint.address.is_v4()) set_option(socket.get(), IPPROTO_IPV6, IPV6_V6ONLY, 0);
@@ -81,8 +80,7 @@ int bind_new(Descriptor& socket, const Endpoint& endpoint, bool shares_port) {
 // share finds out. The wait is for the engine of a supervisor that has just been killed.
 void require_free_port(const Endpoint& endpoint) {
     const Instant deadline = Clock::now() + 500ms;
-    Descriptor probe;
-    while (const int code = bind_new(probe, endpoint, false)) {
+    while (const int code = bind_to(open_socket(endpoint), endpoint, false)) {
         if (code != EADDRINUSE || Clock::now() > deadline) throw_cannot_listen(endpoint, code);
         std::this_thread::sleep_for(10ms);
     }
@@ -94,7 +92,8 @@ std::vector<Descriptor> listen_on(const Endpoint& endpoint, std::size_t count) {
     require_free_port(endpoint);
     std::vector<Descriptor> sockets(count);
     for (Descriptor& socket : sockets) {
-        if (const int code = bind_new(socket, endpoint, true)) throw_cannot_listen(endpoint, code);
+        socket = open_socket(endpoint);
+        if (const int code = bind_to(socket, endpoint, true)) throw_cannot_listen(endpoint, code);
         if (listen(socket.get(), backlog) != 0) throw_cannot_listen(endpoint, errno);
     }
     return sockets;

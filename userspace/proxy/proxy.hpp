@@ -3,6 +3,7 @@
 
 #include <chrono>
 #include <cstddef>
+#include <cstdint>
 #include <memory>
 
 #include "memory/pool.hpp"
@@ -41,6 +42,9 @@ public:
     // Gives up every stream, for the scheduler's next round to end. Nothing else may follow.
     void stop();
 
+    [[nodiscard]] std::uint64_t requests_begun() const { return requests_begun_; }
+    [[nodiscard]] std::size_t requests_in_flight() const { return requests_in_flight_; }
+
     void publish_usage() const;
 
 private:
@@ -53,6 +57,8 @@ private:
     List<Session> open_sessions_;
     BackendPool backends_;
     std::shared_ptr<Snapshot> snapshot_;
+    std::uint64_t requests_begun_ = 0;
+    std::size_t requests_in_flight_ = 0;
 };
 
 }  // namespace levee::proxy

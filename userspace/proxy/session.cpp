@@ -33,9 +33,13 @@ Outcome Session::begin_exchange() {
     if (stream.output_room() == 0) return Outcome::pending;
 
     exchange_ = client_.region.create<Exchange>(client_, proxy_.snapshot_);
-    if (exchange_ != nullptr) return exchange_->advance();
-    client_.context.count(telemetry::Counter::shed_pages);
-    return Outcome::abort;
+    if (exchange_ == nullptr) {
+        client_.context.count(telemetry::Counter::shed_pages);
+        return Outcome::abort;
+    }
+    ++proxy_.requests_begun_;
+    ++proxy_.requests_in_flight_;
+    return exchange_->advance();
 }
 
 // Returns whether to look for another request. If not, the session may be gone.
@@ -80,8 +84,10 @@ void Session::on_deadline() {
 }
 
 void Session::drop_exchange() {
-    if (exchange_ != nullptr) std::destroy_at(std::exchange(exchange_, nullptr));
+    if (exchange_ == nullptr) return;
+    std::destroy_at(std::exchange(exchange_, nullptr));
     client_.region.reset();
+    --proxy_.requests_in_flight_;
 }
 
 void Session::end(Outcome outcome) {

@@ -2,12 +2,11 @@
 // Segments come in through input.cpp and leave through output.cpp; connection.cpp keeps the time.
 #pragma once
 
-#include <levee/cookie.h>
-
 #include <cstdint>
 #include <optional>
 
 #include "base/timer_wheel.hpp"
+#include "levee/cookie.h"
 #include "stream/stream.hpp"
 #include "tcp/congestion.hpp"
 #include "tcp/flow_table.hpp"

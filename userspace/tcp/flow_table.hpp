@@ -1,13 +1,12 @@
 // Finds a worker's state for a flow.
 #pragma once
 
-#include <levee/flow.h>
-
 #include <bit>
 #include <cstdint>
 #include <cstring>
 #include <span>
 
+#include "levee/flow.h"
 #include "memory/arena.hpp"
 #include "tcp/sequence.hpp"
 #include "tcp/wire.hpp"

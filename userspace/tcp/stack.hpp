@@ -1,13 +1,12 @@
 // One worker's TCP: takes frames, and offers connections as streams. It only ever accepts.
 #pragma once
 
-#include <levee/cookie.h>
-
 #include <cstddef>
 #include <cstdint>
 #include <optional>
 #include <span>
 
+#include "levee/cookie.h"
 #include "memory/pool.hpp"
 #include "stream/context.hpp"
 #include "stream/stream.hpp"

@@ -1,7 +1,7 @@
 // Ageing out remnants.
 #include "tcp/time_wait.hpp"
 
-#include <levee/cookie.h>
+#include "levee/cookie.h"
 
 #include <algorithm>
 

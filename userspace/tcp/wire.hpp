@@ -1,14 +1,13 @@
 // Ethernet frames that carry TCP, read into typed values and written from them.
 #pragma once
 
-#include <levee/flow.h>
-
 #include <array>
 #include <cstdint>
 #include <span>
 #include <string_view>
 
 #include "base/address.hpp"
+#include "levee/flow.h"
 #include "tcp/sequence.hpp"
 
 namespace levee::tcp {

@@ -32,14 +32,15 @@ TEST_CASE("a listener uses AF_XDP where it can, and otherwise says why not") {
     const std::vector<os::Interface> even{{.name = "eth0", .rx_queues = 2, .tx_queues = 2}};
     const std::vector<os::Interface> uneven{{.name = "eth0", .rx_queues = 4, .tx_queues = 2}};
 
-    CHECK(choose_transport({site}, even, true).transport == xdp);
+    CHECK(choose_transport({.address = site}, even, true).transport == xdp);
     CHECK(choose_transport({endpoint(":80"), xdp}, even, true).transport == xdp);
     CHECK(choose_transport({site, kernel}, even, true).transport == kernel);
 
     const auto check_obstacle = [](const Endpoint& address,
                                    std::span<const os::Interface> interfaces, bool has_af_xdp,
                                    std::string_view cause) {
-        const TransportChoice choice = choose_transport({address}, interfaces, has_af_xdp);
+        const TransportChoice choice =
+            choose_transport({.address = address}, interfaces, has_af_xdp);
         CHECK(choice.transport == kernel);
         CHECK(choice.reason.find(cause) != std::string::npos);
         CHECK_THROWS_AS(choose_transport({address, xdp}, interfaces, has_af_xdp), Error);
