@@ -163,6 +163,19 @@ def test_a_filter_attached_by_ip_link_passes_traffic_and_is_adopted(site, lab):
 
 
 @xdp_only
+def test_a_filter_removed_by_hand_is_reported_and_the_site_goes_on(site, lab):
+    site.start()
+    lab.edge.run("ip", "link", "set", "dev", lab.edge.interface, "xdp", "off")
+    site.assert_serves()
+    process = site.levee.process
+    process.wait_until(lambda: "has been removed" in process.output(), "notice")
+    status = site.levee.status()
+    assert status["interfaces"][0]["xdp_mode"] == "off"
+    assert status["listeners"][0]["transport"] == "kernel"
+    assert "xdp" not in lab.edge.link()
+
+
+@xdp_only
 @both_ip_versions
 @pytest.mark.parametrize(("mode", "attached"), [("native", NATIVE), ("generic", GENERIC)])
 def test_both_xdp_modes_serve(site, lab, mode, attached):

@@ -53,8 +53,9 @@ Instance find_instance(const control::RunDirectory& directory,
         std::erase_if(interfaces, [&](const auto& each) { return !runs_on(supervisors[0], each); });
     }
     for (const os::Interface& each : interfaces) {
-        if (auto filter = filter::Filter::find(each))
+        if (auto filter = filter::Filter::find(each)) {
             instance.filters.push_back(std::move(*filter));
+        }
     }
 
     if (instance.supervisor || !instance.filters.empty()) return instance;

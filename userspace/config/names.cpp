@@ -55,8 +55,9 @@ std::string diagnose_endpoint(std::string_view text, std::string_view example) {
         return fmt::format("add a port, as in {:?}", std::string(text) + ":80");
     }
     if (!Endpoint::parse(text.substr(colon))) return "the port must be from 1 to 65535";
-    if (text.starts_with("*:"))
+    if (text.starts_with("*:")) {
         return fmt::format("did you mean \"{}{}\"?", example, text.substr(1));
+    }
     return fmt::format("write an IP address before the port, as in \"127.0.0.1{}\"",
                        text.substr(colon));
 }

@@ -133,17 +133,33 @@ void Edge::give_counters(os::Mapping slots, std::size_t first_worker) {
 
 const engine::Plan& Edge::prepare_engine() {
     if (xdp_listeners_.empty()) return plan_;
-    for (auto& [filter, generation] : attachments_) {
+    for (Attachment& attachment : attachments_) {
+        filter::Filter& filter = attachment.filter;
         const std::size_t held =
             filter.interface().rx_queues * engine::flow_limit(plan_.settings->memory);
         // The rest is for flows that await their worker, or the sweep.
         constexpr std::size_t least_headroom = 4096;
-        generation = filter.begin_generation(held + std::max(held / 3, least_headroom));
+        attachment.generation = filter.begin_generation(held + std::max(held / 3, least_headroom));
     }
     return plan_;
 }
 
+// `ip link set dev IFACE xdp off` is the operator's way out, so the filter is not put back.
+void Edge::watch_hook(Attachment& attachment) {
+    if (attachment.is_lost || attachment.filter.is_attached()) return;
+    attachment.is_lost = true;
+    log("the filter has been removed from {}; kernel sockets serve its clients, unprotected, until "
+        "Levee is started again",
+        attachment.filter.interface().name);
+    if (std::ranges::all_of(attachments_, &Attachment::is_lost)) {
+        for (ListenerStatus& listener : listeners_) {
+            listener.transport = name_of(config::Transport::kernel);
+        }
+    }
+}
+
 void Edge::maintain() {
+    for (Attachment& attachment : attachments_) watch_hook(attachment);
     if (xdp_listeners_.empty()) return;
     for (Attachment& attachment : attachments_) attachment.filter.sweep();
     if (std::vector<Endpoint> endpoints = exact_xdp_listeners(); endpoints != steered_) {
@@ -171,7 +187,9 @@ void Edge::steer(std::vector<Endpoint> endpoints) {
 std::vector<InterfaceStatus> Edge::describe_interfaces() const {
     std::vector<InterfaceStatus> interfaces(attachments_.size());
     std::ranges::transform(attachments_, interfaces.begin(), [](const Attachment& attachment) {
-        return describe(attachment.filter);
+        InterfaceStatus status = describe(attachment.filter);
+        if (attachment.is_lost) status.xdp_mode = "off";
+        return status;
     });
     return interfaces;
 }

@@ -30,7 +30,7 @@ public:
     // Ends the flows of the engine before, and gives the plan for the next.
     const engine::Plan& prepare_engine();
 
-    // Call it every second: sweeps the flow maps, and follows the host's addresses.
+    // Call it every second: sweeps the flow maps, and follows the hooks and the host's addresses.
     void maintain();
 
     [[nodiscard]] const engine::Plan& plan() const { return plan_; }
@@ -43,11 +43,13 @@ private:
     struct Attachment {
         filter::Filter filter;
         filter::Generation generation;
+        bool is_lost = false;
     };
 
     void place(const std::vector<os::Interface>& interfaces);
     void listen(const std::vector<os::Interface>& interfaces);
     void attach(const os::Interface& interface, std::size_t first_worker);
+    void watch_hook(Attachment& attachment);
     void give_counters(os::Mapping slots, std::size_t first_worker);
     [[nodiscard]] std::vector<Endpoint> exact_xdp_listeners() const;
     void steer(std::vector<Endpoint> endpoints);

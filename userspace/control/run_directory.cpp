@@ -77,7 +77,7 @@ os::Descriptor RunDirectory::lock_interface(const os::Interface& interface) cons
     if (flock(lock.get(), LOCK_EX | LOCK_NB) == 0) return lock;
     if (errno != EWOULDBLOCK) throw_unusable(path_, describe_errno(errno));
     throw Error(fmt::format(
-        "another Levee is already running on {0}; stop it first (`levee status --dev {0}` gives "
+        "Levee is already running on {0}; stop it first (`levee status --dev {0}` gives "
         "its pid)",
         interface.name));
 }

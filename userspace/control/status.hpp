@@ -19,7 +19,7 @@ struct EngineStatus {
 
 struct InterfaceStatus {
     std::string name;
-    std::string xdp_mode;  // "native" or "generic"
+    std::string xdp_mode;  // "native", "generic", or "off" if it was removed from under the engine
     std::uint32_t program_id = 0;
     unsigned queues = 0;
 };

@@ -58,6 +58,9 @@ public:
     // Throws, and removes nothing, if another program has taken this one's place.
     void detach();
 
+    // False once somebody has removed or replaced the program.
+    [[nodiscard]] bool is_attached() const { return is_on_hook(interface_, program_); }
+
     [[nodiscard]] const os::Interface& interface() const { return interface_; }
     [[nodiscard]] Mode mode() const { return program_.mode; }
     [[nodiscard]] std::uint32_t program_id() const { return program_.id; }

@@ -75,12 +75,17 @@ Occupant examine(os::Descriptor program, Mode mode) {
     return {std::move(program), mode, info.id, info.name, std::move(map_ids)};
 }
 
-std::optional<Occupant> find_occupant(const os::Interface& interface) {
+bpf_xdp_query_opts query_hook(const os::Interface& interface) {
     bpf_xdp_query_opts hook{};
     hook.sz = sizeof hook;
     if (const int result = bpf_xdp_query(static_cast<int>(interface.index), 0, &hook)) {
         throw_bpf_error("ask for the XDP program of " + interface.name, -result);
     }
+    return hook;
+}
+
+std::optional<Occupant> find_occupant(const os::Interface& interface) {
+    const bpf_xdp_query_opts hook = query_hook(interface);
     // The kernel allows a program in one of these two modes, never in both.
     const Mode mode = hook.drv_prog_id != 0 ? Mode::native : Mode::generic;
     const std::uint32_t id = mode == Mode::native ? hook.drv_prog_id : hook.skb_prog_id;
@@ -133,6 +138,11 @@ std::optional<Program> find_program(const os::Interface& interface) {
     std::optional<Occupant> occupant = find_occupant(interface);
     if (!occupant || !occupant->is_levee()) return std::nullopt;
     return open_maps(interface, std::move(*occupant));
+}
+
+bool is_on_hook(const os::Interface& interface, const Program& program) {
+    const bpf_xdp_query_opts hook = query_hook(interface);
+    return hook.drv_prog_id == program.id || hook.skb_prog_id == program.id;
 }
 
 void refuse_foreign_program(const os::Interface& interface) {

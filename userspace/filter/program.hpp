@@ -33,6 +33,8 @@ std::optional<Program> find_program(const os::Interface& interface);
 Program attach_program(const os::Interface& interface, std::optional<Mode> mode);
 void detach_program(const os::Interface& interface, const Program& program);
 
+bool is_on_hook(const os::Interface& interface, const Program& program);
+
 // Throws, naming the program and how to remove it, if the hook holds one that is not Levee's.
 void refuse_foreign_program(const os::Interface& interface);
 

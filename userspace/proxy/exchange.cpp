@@ -46,8 +46,9 @@ std::optional<http::Progress> Exchange::parse_head(http::HeadParser& parser,
     memory::Chain& input = source.input();
     http::Progress progress = parser.parse(input.front());
     if (progress == http::Progress::incomplete && input.front().size() < input.size()) {
-        if (!input.pull_up(std::min(input.size(), settings().limits.head_bytes)))
+        if (!input.pull_up(std::min(input.size(), settings().limits.head_bytes))) {
             return std::nullopt;
+        }
         progress = parser.parse(input.front());
     }
     source.hold_input(progress == http::Progress::incomplete ? input.size() : 0);

@@ -99,7 +99,7 @@ TEST_CASE_METHOD(Scratch, "an interface has one holder at a time, whatever it is
     const os::Interface interface{.name = "edge0", .index = 7};
     os::Descriptor lock = directory.lock_interface(interface);
     CHECK_THROWS_WITH(RunDirectory(path).lock_interface({.name = "renamed", .index = 7}),
-                      StartsWith("another Levee is already running on renamed"));
+                      StartsWith("Levee is already running on renamed"));
     CHECK(directory.lock_interface({.name = "edge1", .index = 8}));
     lock = os::Descriptor();
     CHECK(directory.lock_interface(interface));
