@@ -1,4 +1,4 @@
-// Builds frames a byte at a time, sharing no code with the program under test.
+// Packets for the filter, in its own terms: endpoints and flow keys.
 #pragma once
 
 #include <cstddef>

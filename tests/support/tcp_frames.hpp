@@ -33,8 +33,10 @@ struct Packet {
     std::uint8_t flags = 0;
     std::uint16_t window = 0;
     std::string payload;
-    Bytes ip_options;  // for IPv6, one hop-by-hop header
+    Bytes ip_options;  // for IPv6, extension headers
     Bytes tcp_options;
+    std::optional<std::uint8_t> protocol{};  // by default TCP, or hop-by-hop if there are any
+    std::uint16_t v4_fragment = 0x4000;      // flags and offset
 
     [[nodiscard]] bool has(Flag flag) const { return (flags & flag) != 0; }
 };
@@ -99,11 +101,14 @@ inline Bytes build_ip_header(const Packet& packet, std::size_t segment_bytes) {
     if (is_v4) {
         put(header, 0x45 + packet.ip_options.size() / 4, 1);
         put(header, 20 + length, 3);
-        put(header, 0x0000'4000'4006'0000, 8);  // DF, 64 hops, TCP
+        put(header, packet.v4_fragment, 4);
+        put(header, 64, 1);
+        put(header, packet.protocol.value_or(6), 1);
+        put(header, 0, 2);
     } else {
         put(header, 0x6000'0000, 4);
         put(header, length, 2);
-        put(header, packet.ip_options.empty() ? 6 : 0, 1);
+        put(header, packet.protocol.value_or(packet.ip_options.empty() ? 6 : 0), 1);
         put(header, 64, 1);
     }
     put(header, packet.from.address);
